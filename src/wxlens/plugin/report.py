@@ -30,12 +30,26 @@ class Failure(BaseModel):
     message: str
 
 
+class InTraining(BaseModel):
+    """The scores of a variable whose valid times fall in a forecast's training years, at these leads and groups."""
+
+    variable: str
+    lead_hours: list[float | None]
+    groups: list[str] = [""]
+    share: float
+    """Of the variable's cases."""
+
+
 class ForecastRecord(BaseModel):
     source: str
     simulated: bool
     members: dict[str, int]
     """By variable."""
     failures: list[Failure] = []
+    training_years: list[tuple[int, int]] = []
+    """Ranges with both ends included."""
+    in_training: list[InTraining] = []
+    """For case metrics. The others state it score by score."""
 
 
 class Run(BaseModel):
