@@ -1,15 +1,15 @@
 version: 2
 metadata:
   description: A small simulated atmosphere, made on this computer when it is first read.
-aliases: {truth: truth, ensemble: ensemble, climatology: climatology}
+aliases: {truth: truth, ensemble: ensemble, climatology: climatology, observations: observations}
 user_parameters:
   seed:
-    cls: intake.readers.user_parameters:SimpleUserParameter
+    cls: &simple intake.readers.user_parameters:SimpleUserParameter
     dtype: int
     default: 0
     description: Chooses the simulated weather and the forecasts' initial errors
   perturbation:
-    cls: intake.readers.user_parameters:SimpleUserParameter
+    cls: *simple
     dtype: float
     default: 1.0
     description: Size of the members' perturbations in analysis errors, from 0 to 3; below 1 is overconfident
@@ -40,3 +40,41 @@ entries:
       description: Mean of the simulated atmosphere over 2022 and 2023
       wxlens: {simulated: true}
     user_parameters: {}
+  observations:
+    reader: wxlens_sandbox.observing:ObservationReader
+    kwargs: {args: ["{seed}", "{start}", "{end}", "{noise}", "{biased}", "{bias}", "{bias_from}"]}
+    output_instance: pandas:DataFrame
+    metadata:
+      description: Simulated stations, sondes and satellite sounders that observe the simulated atmosphere
+      wxlens: {simulated: true}
+    user_parameters:
+      start:
+        cls: *simple
+        dtype: str
+        default: "2023-01-01"
+        description: The first day or time
+      end:
+        cls: *simple
+        dtype: str
+        default: "2024-02-29"
+        description: The last day or time
+      noise:
+        cls: *simple
+        dtype: float
+        default: 1.0
+        description: Multiplies every instrument's noise, from 0 to 10
+      biased:
+        cls: *simple
+        dtype: str
+        default: ""
+        description: A channel or station that reads too high, such as 'tsounder 2', 'europe-03' or 'europe-03 msl'
+      bias:
+        cls: *simple
+        dtype: float
+        default: 3.0
+        description: By how much, in the variable's unit
+      bias_from:
+        cls: *simple
+        dtype: str
+        default: "2024-01-01"
+        description: When the bias begins

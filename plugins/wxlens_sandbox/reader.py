@@ -48,11 +48,14 @@ FieldSource = Callable[..., Array]
 Positions = NDArray[np.intp]
 
 
+def diagnose_state(states: Array, name: str, level: int) -> Array:
+    return _SURFACE[name](states) if name in _SURFACE else _UPPER_AIR[name](states, level)
+
+
 def _diagnose(snapshots: Snapshots, name: str, level: int) -> Array:
     if name == "tp":
         return spectral.single(snapshots["rain"])
-    states = runs.states(snapshots)
-    return _SURFACE[name](states) if name in _SURFACE else _UPPER_AIR[name](states, level)
+    return diagnose_state(runs.states(snapshots), name, level)
 
 
 def _truth(world: World, name: str, level: int, times: Positions) -> Array:
@@ -112,7 +115,7 @@ def _dataset(source: FieldSource, cases: dict[str, NDArray[Any]], rain_hours: in
     return dataset
 
 
-def _world(seed: int, perturbation: float = 1.0) -> World:
+def checked_world(seed: int, perturbation: float = 1.0) -> World:
     if int(seed) < 0:
         raise ValueError(f"The sandbox's seed must be 0 or more, not {seed}.")
     if not 0 <= float(perturbation) <= 3:
@@ -127,7 +130,7 @@ class TruthReader(BaseReader):  # type: ignore[misc]
 
     def _read(self, seed: int = 0) -> xr.Dataset:
         times = {"time": runs.TIMES.astype("datetime64[ns]")}
-        return _dataset(partial(_truth, _world(seed)), times, runs.TRUTH_HOURS)
+        return _dataset(partial(_truth, checked_world(seed)), times, runs.TRUTH_HOURS)
 
 
 class EnsembleReader(BaseReader):  # type: ignore[misc]
@@ -141,7 +144,7 @@ class EnsembleReader(BaseReader):  # type: ignore[misc]
             "lead_time": runs.LEADS.astype("timedelta64[ns]"),
             "member": np.arange(runs.MEMBERS),
         }
-        return _dataset(partial(_ensemble, _world(seed, perturbation)), cases, runs.LEAD_HOURS)
+        return _dataset(partial(_ensemble, checked_world(seed, perturbation)), cases, runs.LEAD_HOURS)
 
 
 class ClimatologyReader(BaseReader):  # type: ignore[misc]
@@ -150,4 +153,4 @@ class ClimatologyReader(BaseReader):  # type: ignore[misc]
     output_instance = "xarray:Dataset"
 
     def _read(self, seed: int = 0) -> xr.Dataset:
-        return _dataset(partial(_climatology, _world(seed)), {}, runs.TRUTH_HOURS)
+        return _dataset(partial(_climatology, checked_world(seed)), {}, runs.TRUTH_HOURS)
