@@ -1,11 +1,13 @@
 """What the terminal shows of a plan and of results."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.filesize import decimal
@@ -17,6 +19,7 @@ from wxlens.plugin import Run
 from wxlens.results import Results
 
 _MOST_ROWS = 48
+_MOST_ROWS_OF_A_STUDY = 16
 _MOST_LEADS = 5
 _MOST_NOTES = 20
 
@@ -80,10 +83,14 @@ def show_plan(plan: Plan) -> None:
         for (name, subject), has in zip(comparison.subjects.items(), work.has, strict=True):
             cases = comparison.cases[has]
             rows.append((comparison.variable, name, cases, subject.grid, len(subject.members), f"{len(cases):,}"))
-    show_table(("variable", "forecast", "times", "grid", "members", "cases"), rows, numbers_from=4)
+    if rows:
+        show_table(("variable", "forecast", "times", "grid", "members", "cases"), rows, numbers_from=4)
+    for study in plan.studies:
+        say("\n".join(study.describe()) + "\n")
     say(f"Metrics: {', '.join(plan.metrics)}")
     say(f"Regions: {', '.join(region.name for region in plan.experiment.regions)}")
-    say(f"To read: about {decimal(sum(work.bytes_to_read for work in plan.work))}")
+    if plan.work:
+        say(f"To read: about {decimal(sum(work.bytes_to_read for work in plan.work))}")
     _show_notes(run)
 
 
@@ -96,39 +103,50 @@ def _extent(values: Sequence[float], form: str) -> str:
 
 
 def show_results(results: Results) -> None:
-    """Scores without parts at a few leads, as many as fit a screen."""
+    """As much as fits a screen: case metrics without parts together, and each other metric's first rows."""
     _show_title(results.run)
-    table = results.table
-    table = table[table["part"] == ""] if (table["part"] == "").any() else table
-    leads = np.unique(table["lead_hours"].fillna(-1))
-    leads = leads[np.unique(np.linspace(0, len(leads) - 1, min(len(leads), _MOST_LEADS)).round().astype(int))]
+    table = results.table.assign(in_training=results.in_training)
+    by_case = table[~table["metric"].isin(list(results.figures))]
+    whole = by_case[by_case["part"] == ""] if (by_case["part"] == "").any() else by_case
+    _show_scores(whole, _MOST_ROWS)
+    if unshown := [label for label in by_case["metric"].unique() if label not in set(whole["metric"].unique())]:
+        say(f"Also in scores.csv, part by part: {listing(unshown, 30)}.\n")
+    for label in results.figures:
+        _show_scores(table[table["metric"] == label], _MOST_ROWS_OF_A_STUDY, intervals=True)
+    if unscored := [label for label in results.figures if label not in set(table["metric"].unique())]:
+        say(f"In results.nc, without scores: {listing(unscored, 30)}.\n")
+    for forecast, shares in table.groupby("forecast", sort=False)["in_training"]:
+        if note := results.run.training_note(forecast, shares.unique()):
+            say(f"{note}.", "yellow")
+    _show_notes(results.run, _MOST_NOTES)
+
+
+def _show_scores(table: pd.DataFrame, most: int, intervals: bool = False) -> None:
+    """At a few leads. Intervals are shown only where there is one lead."""
+    if table.empty:
+        return
+    table = table.assign(lead_hours=table["lead_hours"].fillna(-1))
     keys = [key for key in ("metric", "part", "variable", "region", "group", "forecast") if (table[key] != "").any()]
-    keys = [key for key in keys if key != "region" or table[key].nunique() > 1 or table[key].iloc[0] != "global"]
+    keys = [key for key in keys if key != "region" or (table[key] != "global").any()]
     # The first region and variables in full say more than a little of each.
     ordered = table.iloc[
         np.lexsort([table[key].factorize()[0] for key in ("forecast", "part", "variable", "metric", "group", "region")])
     ]
-    groups = ordered.groupby(keys, sort=False) if keys else []
-    rows: list[tuple[object, ...]] = []
-    for labels, scores in groups:
-        if len(rows) == _MOST_ROWS:
-            break
-        by_lead = dict(zip(scores["lead_hours"].fillna(-1), scores["value"], strict=True))
-        values = (_number(by_lead[lead]) if lead in by_lead else "" for lead in leads)
+    groups = ordered.groupby(keys, sort=False)
+    shown = list(itertools.islice(groups, most))
+    leads = np.unique(np.concatenate([scores["lead_hours"] for _, scores in shown]))
+    leads = leads[np.unique(np.linspace(0, len(leads) - 1, min(len(leads), _MOST_LEADS)).round().astype(int))]
+    bounded = intervals and len(leads) == 1 and any(scores["low"].notna().any() for _, scores in shown)
+    rows = []
+    for labels, scores in shown:
+        first = scores.iloc[0]
+        by_lead = {own.lead_hours: _number(own.value) + "†" * (own.in_training > 0) for own in scores.itertuples()}
+        interval = f"{first['low']:.3g} to {first['high']:.3g}" if math.isfinite(first["low"]) else ""
+        values = [by_lead.get(lead, "") for lead in leads] + [interval] * bounded
         rows.append(
-            (
-                *labels,
-                scores["units"].iloc[0],
-                *values,
-                _extent(scores["cases"], "d"),
-                _extent(scores["coverage"], ".3g"),
-            )
+            (*labels, first["units"], *values, _extent(scores["cases"], "d"), _extent(scores["coverage"], ".3g"))
         )
-    headers = ("value" if lead < 0 else f"{lead:g} h" for lead in leads)
-    if rows:
-        show_table((*keys, "units", *headers, "cases", "coverage"), rows, numbers_from=len(keys) + 1)
+    headers = ["value" if lead < 0 else f"{lead:g} h" for lead in leads] + ["95% interval"] * bounded
+    show_table((*keys, "units", *headers, "cases", "coverage"), rows, numbers_from=len(keys) + 1)
     if len(groups) > len(rows):
         say(f"{len(groups) - len(rows):,} more rows are in scores.csv.\n")
-    if unshown := [label for label in results.table["metric"].unique() if label not in set(table["metric"].unique())]:
-        say(f"Also in scores.csv, part by part: {listing(unshown, 30)}.\n")
-    _show_notes(results.run, _MOST_NOTES)

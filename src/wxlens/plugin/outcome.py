@@ -1,6 +1,7 @@
 """What a series or model metric returns: numbers, figures, arrays and tables. Reports draw them unaided."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -36,7 +37,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Figure:
+class Figure(ABC):
     """Each dimension that a figure neither draws nor lays out in panels becomes a selector.
 
     The attributes `long_name` and `units` of `values` and of its coordinates title the axes.
@@ -57,6 +58,11 @@ class Figure:
     """A few words for each panel, such as its mean, over any of the dimensions that are not drawn."""
     remark: str = ""
 
+    @property
+    @abstractmethod
+    def drawn(self) -> tuple[str, ...]:
+        """The dimensions that one panel's axes show."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Map(Figure):
@@ -72,6 +78,10 @@ class Map(Figure):
     boxes: Sequence[tuple[float, float, float, float]] = ()
     """South, north, west and east of areas to outline."""
 
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(str(dim) for name in ("lat", "lon") for dim in self.values[name].dims))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Lines(Figure):
@@ -84,7 +94,11 @@ class Lines(Figure):
     ideal: float | None = None
     """A level to draw across the chart."""
     log: bool = False
-    """The vertical axis is logarithmic."""
+    """The axis of the values is logarithmic."""
+
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        return (self.x,)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,12 +113,20 @@ class HeatMap(Figure):
     """The dimensions of the columns, and of the rows from the top."""
     signed: bool = False
 
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        return self.y, self.x
+
 
 @dataclass(frozen=True, kw_only=True)
 class Cloud(Figure):
     """`values` against `x`, both along the dimension `point`. A seeded sample is kept of a large one."""
 
     x: xr.DataArray
+
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        return ("point",)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,20 @@
 """Reports, and the finished results that they draw. A report computes nothing."""
 
+import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from pydantic import BaseModel
 
+from wxlens.data import Floats
 from wxlens.plugin.base import Plugin
+from wxlens.plugin.outcome import Figure
 
 FORMAT_VERSION = 1
 
@@ -51,6 +56,25 @@ class ForecastRecord(BaseModel):
     in_training: list[InTraining] = []
     """For case metrics. The others state it score by score."""
 
+    def trained_on(self, variable: str, groups: Sequence[str], lead_hours: Iterable[float]) -> Floats:
+        """`[group, lead]`: the share that `in_training` states, or 0. NaN stands for no lead."""
+        leads = [None if math.isnan(lead) else lead for lead in lead_hours]
+        shares = np.zeros((len(groups), len(leads)))
+        for own in self.in_training:
+            if own.variable == variable:
+                shares[np.ix_(np.isin(groups, own.groups), [lead in own.lead_hours for lead in leads])] = own.share
+        return shares
+
+
+class TableRecord(BaseModel):
+    """A table that a metric gave, in a file of its own."""
+
+    metric: str
+    file: str
+    rows: int
+    columns: dict[str, str]
+    """Their types, which CSV does not keep."""
+
 
 class Run(BaseModel):
     """The content of `run.json`."""
@@ -65,6 +89,7 @@ class Run(BaseModel):
     experiment: dict[str, Any]
     sources: list[SourceRecord]
     versions: dict[str, str]
+    tables: list[TableRecord] = []
     files: list[str] = []
     """What wxlens wrote into the output folder, and so may replace."""
 
@@ -72,12 +97,26 @@ class Run(BaseModel):
     def simulated(self) -> bool:
         return any(source.simulated for source in self.sources)
 
+    def training_note(self, forecast: str, shares: Iterable[float]) -> str:
+        """What the dagger on a forecast's scores means, given the shares of their cases. Empty if there is none."""
+        positive = sorted(share for share in shares if share > 0)
+        if not positive:
+            return ""
+        extent = " to ".join(dict.fromkeys(f"{100 * share:.3g}" for share in (positive[0], positive[-1])))
+        ranges = self.forecasts[forecast].training_years
+        years = ", ".join("–".join(map(str, dict.fromkeys(ends))) for ends in ranges)
+        return f"† {forecast}: {extent}% of the cases fall in its training years{years and f' ({years})'}"
+
 
 @dataclass(frozen=True)
 class Findings:
     table: pd.DataFrame
     tree: xr.DataTree
     run: Run
+    figures: Mapping[str, Sequence[Figure]] = field(default_factory=dict)
+    """Those of each series or model metric, by its label."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Those of `run.tables`, by their files' names without the ending."""
 
 
 class Report(Plugin):

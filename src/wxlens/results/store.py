@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
 import xarray as xr
 from pydantic import ValidationError
 
@@ -13,20 +14,26 @@ from wxlens.data import InputError
 from wxlens.data.errors import listing
 from wxlens.data.paths import user_path
 from wxlens.plugin import Findings, Report, Run
+from wxlens.plugin.outcome import Figure
 from wxlens.plugin.report import FORMAT_VERSION
-from wxlens.results.table import score_table, write_table
+from wxlens.results.figures import figures_in
+from wxlens.results.own_tables import Tables
+from wxlens.results.table import score_table, training_shares, write_table
 from wxlens.results.tree import Group
 
 _MANIFEST, _TABLE, _TREE = "run.json", "scores.csv", "results.nc"
 
 
 class Results:
-    def __init__(self, groups: Mapping[str, Group], run: Run) -> None:
+    def __init__(self, groups: Mapping[str, Group], run: Run, tables: Tables | None = None) -> None:
         self._groups = groups
         self.run = run
         """`run.json`."""
         self.table = score_table(groups)
         """`scores.csv` as a DataFrame."""
+        self.tables = Tables.of(groups) if tables is None else tables
+        """The metrics' own tables, by their files' names without the ending."""
+        run.tables = self.tables.records
 
     @cached_property
     def tree(self) -> xr.DataTree:
@@ -37,6 +44,16 @@ class Results:
         )
         return xr.DataTree(root, {label: xr.DataTree(group.dataset()) for label, group in self._groups.items()})
 
+    @cached_property
+    def in_training(self) -> pd.Series:
+        """For each row of `table`, the share of cases whose valid times fall in the forecast's training years."""
+        return pd.Series(training_shares(self._groups, self.run), name="in_training")
+
+    @cached_property
+    def figures(self) -> dict[str, list[Figure]]:
+        """Those of each series or model metric, by its label."""
+        return {label: figures_in(own.dataset()) for label, own in self._groups.items() if "figures" in own.attrs}
+
     @classmethod
     def load(cls, folder: Path | str) -> "Results":
         folder = user_path(folder)
@@ -45,9 +62,10 @@ class Results:
             raise InputError(f"{folder} holds no wxlens results: it has no {_MANIFEST} that wxlens wrote.")
         try:
             with xr.open_datatree(folder / _TREE, engine="netcdf4", decode_timedelta=False) as stored:
-                return cls({label: Group.of(group.to_dataset()) for label, group in stored.children.items()}, run)
+                groups = {label: Group.of(group.to_dataset()) for label, group in stored.children.items()}
         except OSError as error:
             raise InputError(f"Cannot read {folder / _TREE}: {error.strerror}. Run the experiment again.") from None
+        return cls(groups, run, Tables(run.tables, folder))
 
     def save(self, folder: Path | str, reports: Sequence[Report] = (), only_reports: bool = False) -> list[Path]:
         """A report that fails costs no result: the rest is saved, and then its error is raised."""
@@ -69,10 +87,11 @@ class Results:
             with tempfile.TemporaryDirectory(dir=folder, prefix=".wxlens-") as name:
                 draft = Path(name)
                 for report in reports:
-                    report.write(Findings(self.table, self.tree, self.run), draft)
+                    report.write(Findings(self.table, self.tree, self.run, self.figures, self.tables), draft)
                 if not only_reports:
                     write_table(self.table, draft / _TABLE)
                     self.tree.to_netcdf(draft / _TREE, engine="netcdf4")
+                    self.tables.write(draft)
                 files = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
                 _refuse_foreign(folder, files, own)
                 self.run.files = sorted({*files, _MANIFEST, *(own if only_reports else ())})

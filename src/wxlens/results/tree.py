@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -25,12 +26,15 @@ class Group:
     coordinates: Collection[Any]
     attrs: Mapping[Any, Any]
     variable_attrs: Mapping[str, Mapping[Any, Any]] = dataclasses.field(default_factory=dict)
+    tables: Mapping[str, pd.DataFrame] = dataclasses.field(default_factory=dict)
+    """By `NAME.parquet` or `NAME.csv`. They lie beside `results.nc`."""
 
     @classmethod
-    def of(cls, dataset: xr.Dataset) -> "Group":
+    def of(cls, dataset: xr.Dataset, tables: Mapping[str, pd.DataFrame] | None = None) -> "Group":
         variables = {str(name): variable for name, variable in dataset.variables.items()}
         arrays = {name: (variable.dims, variable.values) for name, variable in variables.items()}
-        return cls(arrays, set(dataset.coords), dataset.attrs, {name: each.attrs for name, each in variables.items()})
+        attrs = {name: variable.attrs for name, variable in variables.items()}
+        return cls(arrays, set(dataset.coords), dataset.attrs, attrs, tables or {})
 
     def dataset(self) -> xr.Dataset:
         variables = {name: (*array, self.variable_attrs.get(name)) for name, array in self.arrays.items()}
@@ -81,11 +85,11 @@ def _hours(leads: Sequence[int]) -> Floats:
     return np.array([np.nan if lead == NONE else lead / HOUR for lead in leads])
 
 
-def _numbered(labels: Any) -> dict[Any, int]:
+def numbered(labels: Any) -> dict[Any, int]:
     return {label: number for number, label in enumerate(dict.fromkeys(labels))}
 
 
-def _attributes(metric: Metric) -> dict[str, Any]:
+def metric_attributes(metric: Metric) -> dict[str, Any]:
     return {
         "metric": metric.name,
         "summary": metric.summary(),
@@ -100,12 +104,13 @@ def _attributes(metric: Metric) -> dict[str, Any]:
 
 def score_group(scores: Sequence[Scores], forecast_order: Sequence[str]) -> Group:
     first = scores[0]
-    forecasts = _numbered(name for name in forecast_order if any(own.subject.forecast == name for own in scores))
+    forecasts = numbered(name for name in forecast_order if any(own.subject.forecast == name for own in scores))
     units = {own.subject.variable: own.metric.units(own.subject) for own in scores}
-    variables, regions = _numbered(units), list(first.subject.zones.regions)
-    groups = _numbered(sorted({group for own in scores for group in own.groups}))
-    leads = _numbered(np.unique(np.concatenate([own.leads for own in scores])).tolist())
-    parts = _numbered(part for own in sorted(scores, key=lambda own: -len(own.parts)) for part in own.parts)
+    quantities = {own.subject.variable: own.subject.units for own in scores}
+    variables, regions = numbered(units), list(first.subject.zones.regions)
+    groups = numbered(sorted({group for own in scores for group in own.groups}))
+    leads = numbered(np.unique(np.concatenate([own.leads for own in scores])).tolist())
+    parts = numbered(part for own in sorted(scores, key=lambda own: -len(own.parts)) for part in own.parts)
 
     shape = (len(forecasts), len(variables), len(regions), len(groups), len(leads), len(parts))
     compared = any(own.difference is not None for own in scores)
@@ -141,21 +146,22 @@ def score_group(scores: Sequence[Scores], forecast_order: Sequence[str]) -> Grou
     arrays |= {
         "lead_hours": (("lead_hours",), _hours(list(leads))),
         "units": (("variable",), np.array(list(units.values()), str)),
+        "variable_units": (("variable",), np.array(list(quantities.values()), str)),
     }
     arrays |= {name: (DIMS, values) for name, values in zip(names, numbers, strict=True)}
     arrays |= {"cases": (DIMS[:-1], counts[0]), "coverage": (DIMS[:-1], counts[1])}
     arrays |= {"has_part": (by_part, has_part), "ideal": (by_part, ideal)}
-    return Group(arrays, {*DIMS, "units"}, _attributes(first.metric))
+    return Group(arrays, {*DIMS, "units", "variable_units"}, metric_attributes(first.metric))
 
 
 def map_group(maps: Sequence[Maps]) -> Group:
     """A data variable for each weather variable, cut to the regions. A second grid's dimensions end in `_2`."""
     metric = maps[0].metric
     forecasts, leads = (
-        _numbered(own.subject.forecast for own in maps),
-        _numbered(sorted(own.lead for own in maps)),
+        numbered(own.subject.forecast for own in maps),
+        numbered(sorted(own.lead for own in maps)),
     )
-    parts = _numbered(part for own in maps for part in metric.parts(own.subject) or [""])
+    parts = numbered(part for own in maps for part in metric.parts(own.subject) or [""])
     dataset = xr.Dataset(
         coords={
             "forecast": np.array(list(forecasts), str),
@@ -163,9 +169,9 @@ def map_group(maps: Sequence[Maps]) -> Group:
             "part": np.array(list(parts), str),
             "signed": ("part", [metric.signed(part) for part in parts]),
         },
-        attrs=_attributes(metric),
+        attrs=metric_attributes(metric),
     )
-    layouts = _numbered(own.subject.zones for own in maps)
+    layouts = numbered(own.subject.zones for own in maps)
     for variable in dict.fromkeys(own.subject.variable for own in maps):
         own_maps = [own for own in maps if own.subject.variable == variable]
         subject = own_maps[0].subject
