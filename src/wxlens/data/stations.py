@@ -3,7 +3,9 @@
 import functools
 
 import numpy as np
+import pandas as pd
 
+from wxlens.data.compiling import read_only
 from wxlens.data.errors import InputError
 from wxlens.data.fields import Cases, Field, label_rows
 from wxlens.data.grids import Sites
@@ -11,7 +13,6 @@ from wxlens.data.grids.base import Indices, Values
 from wxlens.data.observations import Observations
 from wxlens.data.quantities import QUANTITIES, level_name, split_level
 from wxlens.data.source import Provenance, Source
-from wxlens.data.times import to_seconds
 
 STANDARD_LEVELS = (1000, 925, 850, 700, 500, 400, 300, 250, 200, 150, 100, 70, 50, 30, 20, 10)
 LAPSE_RATE = 0.0065
@@ -21,80 +22,78 @@ LAPSE_RATE = 0.0065
 class StationSource(Source):
     def __init__(self, observations: Observations, tolerance: int, provenance: Provenance) -> None:
         provenance.notes += observations.notes
-        self.table, self._tolerance = observations.table, tolerance
+        self._observations, self._tolerance = observations, tolerance
         self._sites = functools.cache(self._find_sites)
-        self._variables = [str(name) for name in self.table["variable"].unique()]
         left_out = {
             name: f"{provenance.label}: '{name}' is not a quantity that forecasts hold."
-            for name in self._variables
+            for name in observations.series
             if name not in QUANTITIES
         }
         super().__init__(provenance, left_out)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self._observations.table
 
     @functools.cached_property
     def names(self) -> list[str]:
         """Sondes report at many levels. The standard ones are listed, and the others can be asked for."""
         names = []
-        for name in self._variables:
+        for name in self._observations.series:
             if name in QUANTITIES and QUANTITIES[name].on_levels:
-                levels = self.table["pressure"][self.table["variable"] == name].dropna().unique()
+                pressure = self._observations.moments(name)[1]
+                levels = np.unique(pressure[~np.isnan(pressure)])
                 listed = levels if len(levels) <= len(STANDARD_LEVELS) else np.intersect1d(levels, STANDARD_LEVELS)
                 names += [level_name(name, level) for level in sorted(listed)]
             elif name in QUANTITIES:
                 names.append(name)
         return names
 
-    def _rows(self, name: str) -> Indices:
+    def _moments(self, name: str) -> Indices:
         variable, level = split_level(name)
-        chosen = (self.table["variable"] == variable).to_numpy()
-        return np.flatnonzero(chosen if level is None else chosen & np.isclose(self.table["pressure"], level))
+        if variable not in self._observations.series:
+            return np.zeros(0, np.intp)
+        pressure = self._observations.moments(variable)[1]
+        return np.flatnonzero(np.isnan(pressure) if level is None else np.isclose(pressure, level))
 
     def __contains__(self, name: str) -> bool:
-        return name in self.names or (split_level(name)[1] is not None and len(self._rows(name)) > 0)
+        return name in self.names or (split_level(name)[1] is not None and len(self._moments(name)) > 0)
 
     def _find_sites(self, aloft: bool) -> tuple[Sites, Indices]:
-        """The places of all surface reports, or of all soundings, and each row's place among them."""
-        table = self.table
-        rows = np.flatnonzero((table["pressure"].notna() == aloft) & table["variable"].isin(list(QUANTITIES)))
-        station = table["station"].array.codes[rows].astype(np.int64)
-        lat, lon, height = (table[column].to_numpy()[rows] for column in ("lat", "lon", "height"))
-        # Nearly every report is where its station's others are, so only those of ships and the like are sorted.
-        example = np.zeros(station.max() + 1, np.intp)
-        example[station] = np.arange(len(rows))
-        stands_for = example[station]
-        moved = np.flatnonzero((lat != lat[stands_for]) | (lon != lon[stands_for]))
-        firsts, place = label_rows(station[moved], lat[moved].view(np.int64), lon[moved].view(np.int64))
-        stands_for[moved] = moved[firsts][place]
-        chosen = np.flatnonzero(stands_for == np.arange(len(rows)))
+        """The places of all surface reports, or of all soundings, and each place's number among them."""
+        from wxlens.data.observations.kernels import note_latest
+
+        places, height = self._observations.places, self._observations.reports.height
+        latest = np.full(len(places.lat), -2)
+        for name, series in self._observations.series.items():
+            if name in QUANTITIES and QUANTITIES[name].on_levels == aloft:
+                note_latest(series.place, read_only(series.readings.report), height, latest)
+        chosen = np.flatnonzero(latest > -2)
         # In order of position, interpolation walks through a field instead of jumping about in it.
-        chosen = chosen[np.lexsort((lon[chosen], lat[chosen]))]
-        number, site_of = np.empty(len(rows), np.intp), np.full(len(table), -1)
-        number[chosen] = np.arange(len(chosen))
-        site_of[rows] = number[stands_for]
-        heights = np.full(len(chosen), np.nan)
-        known = np.isfinite(height)
-        heights[site_of[rows[known]]] = height[known]
-        return Sites(lat[chosen], lon[chosen], heights), site_of
+        chosen = chosen[np.argsort(places.lat[chosen] + 1e-10 * places.lon[chosen])]
+        site_of = np.full(len(latest), -1)
+        site_of[chosen] = np.arange(len(chosen))
+        heights = np.where(latest[chosen] < 0, np.nan, height[latest[chosen]])
+        return Sites(places.lat[chosen], places.lon[chosen], heights), site_of
 
     def _build(self, name: str) -> Field:
+        from wxlens.data.observations.kernels import scatter
+
         variable, level = split_level(name)
-        rows = self._rows(name)
+        series, moments = self._observations.series[variable], self._moments(name)
         sites, site_of = self._sites(level is not None)
-        times = to_seconds(self.table["time"].to_numpy()[rows])
-        spans, values = (
-            self.table["interval"].to_numpy()[rows],
-            self.table["value"].to_numpy(np.float64)[rows],
-        )
+        times, _, spans = self._observations.moments(variable)
+        times, spans = times[moments], spans[moments]
+        # Pressures that differ only by rounding are moments of one case.
         firsts, case_of = label_rows(times, spans)
-        order = np.argsort(case_of, kind="stable")
-        starts = np.searchsorted(case_of[order], np.arange(len(firsts) + 1))
-        places, values = site_of[rows][order], values[order]
+        of_case = np.split(moments[np.argsort(case_of)], np.cumsum(np.bincount(case_of))[:-1])
+        values = read_only(series.readings.value)
 
         def read(cases: Indices) -> Values:
             out = np.full((len(cases), 1, sites.size), np.nan)
             for field, case in zip(out[:, 0], cases.tolist(), strict=True):
-                # Of two reports for one place and time the later in the file wins, as a correction does.
-                field[places[starts[case] : starts[case + 1]]] = values[starts[case] : starts[case + 1]]
+                rows = [series.moments.rows(moment) for moment in of_case[case]]
+                scatter(np.sort(np.concatenate(rows)) if rows[1:] else rows[0], series.place, values, site_of, field)
             return out
 
         return Field(
@@ -104,7 +103,7 @@ class StationSource(Source):
             Cases.at(times[firsts], spans[firsts]),
             read,
             tolerance=self._tolerance,
-            bytes_per_case=values.nbytes // len(firsts),
+            bytes_per_case=values.nbytes // len(series.moments),
         )
 
 

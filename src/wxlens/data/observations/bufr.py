@@ -10,7 +10,8 @@ import pandas as pd
 from wxlens.data.observations.bufr_messages import Decoder
 from wxlens.data.observations.bufr_radiances import RADIANCES, SOUNDER_COORDINATES, radiances, sounder
 from wxlens.data.observations.bufr_stack import Stack
-from wxlens.data.observations.form import Readings, Reports, assemble, calendar_seconds
+from wxlens.data.observations.form import Batch, Readings, Reports, assemble, calendar_seconds
+from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.notes import Notes
 from wxlens.data.times import HOUR, NONE, Seconds
@@ -74,7 +75,7 @@ _LAND, _SEA, _SOUNDING, _OCEAN = 0, 1, 2, 31
 _LAUNCH_TIME = 18
 
 
-def read_bufr(name: str, content: bytes, notes: Notes) -> pd.DataFrame:
+def read_bufr(name: str, content: bytes, notes: Notes) -> Batch | None:
     decoder = Decoder(_MEASUREMENTS, _COORDINATES, _TEXTS)
     decoder.decode(name, content, notes)
     reports: list[dict[str, Any]] = []
@@ -97,11 +98,11 @@ def read_bufr(name: str, content: bytes, notes: Notes) -> pd.DataFrame:
             reports.append(_reports(stack, instrument, height, notes))
             before += stack.size
     if not reports:
-        return pd.DataFrame()
+        return None
     joined: dict[str, Any] = {
         column.name: np.concatenate([each[column.name] for each in reports]) for column in fields(Reports)
     }
-    labels = {column: pd.Categorical(joined[column]) for column in ("station", "instrument")}
+    labels: dict[str, Any] = {column: Labels.of(joined[column]) for column in ("station", "instrument")}
     return assemble(Reports(**(joined | labels)), readings, notes)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from wxlens.data.observations.form import Integers, Reports
+from wxlens.data.observations.groups import Groups
 from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.measures import scaled_column
 from wxlens.data.observations.notes import Notes
@@ -15,8 +16,7 @@ _STANDARD_LEVELS = (1000, 975, 950, 925, 900, 850, 800, 750, 700, 650, 600, 550)
 
 def report_numbers(reports: Reports) -> Integers:
     """The same number for all rows of one time and place."""
-    keys = [reports.time, reports.station.codes, reports.lat, reports.lon]
-    return np.asarray(pd.Series(reports.time).groupby(keys, dropna=False, sort=False).ngroup())
+    return Groups.of(reports.station.codes, reports.lat, reports.lon, reports.time).labels.astype(np.int64)
 
 
 def pressure_levels(sheet: Sheet, column: int | None, reports: Reports, notes: Notes) -> Floats | None:

@@ -12,11 +12,11 @@ import pandas as pd
 
 from wxlens.data.errors import InputError, listing
 from wxlens.data.observations.bufr import read_bufr
+from wxlens.data.observations.collection import Observations, collect
 from wxlens.data.observations.delimited import read_delimited
-from wxlens.data.observations.form import Observations, finish
 from wxlens.data.observations.igra import IGRA_START, read_igra
 from wxlens.data.observations.notes import Notes
-from wxlens.data.observations.sheet import Sheet
+from wxlens.data.observations.sheet import Sheet, is_text
 from wxlens.data.observations.stations import is_station_list
 from wxlens.data.observations.tables import read_sheet
 from wxlens.data.options import Description
@@ -28,18 +28,18 @@ _BUFR_START = re.compile(rb".{0,256}?BUFR...[\x02-\x04]", re.DOTALL)
 def read_observations(paths: Sequence[Path], description: Description) -> Observations:
     """Read Parquet, delimited text, BUFR and IGRA2 files, plain or compressed, into one table."""
     notes = Notes()
-    tables, sheets = [], []
+    batches, sheets = [], []
     for path in paths:
         for name, content in _contents(path):
             if _BUFR_START.match(content):
-                tables.append(read_bufr(name, content, notes))
+                batches.append(read_bufr(name, content, notes))
             elif IGRA_START.match(content):
-                tables.append(read_igra(name, content, notes))
+                batches.append(read_igra(name, content, notes))
             else:
                 sheets.append(_sheet(name, content, description, notes))
     lists = [sheet for sheet in sheets if is_station_list(sheet)]
     sheets = [sheet for sheet in sheets if not is_station_list(sheet)]
-    if lists and not sheets and not tables:
+    if lists and not sheets and not batches:
         raise InputError(
             f"{lists[0].name} has positions but no variable that wxlens knows, only "
             f"{listing(lists[0].headers)}. If it lists stations, give it with the files of observations. "
@@ -48,16 +48,16 @@ def read_observations(paths: Sequence[Path], description: Description) -> Observ
     for sheet in lists:
         notes.add(f"Took {sheet.name} as a list of stations: it has positions and no variables.")
     lists = _station_lists(description) + lists
-    tables += [read_sheet(sheet, lists, notes) for sheet in sheets]
-    return finish(tables, [str(path) for path in paths], description.time_offset, notes)
+    batches += [read_sheet(sheet, lists, notes) for sheet in sheets]
+    return collect([batch for batch in batches if batch], [str(path) for path in paths], description.time_offset, notes)
 
 
 def observations_from_frame(frame: pd.DataFrame, description: Description) -> Observations:
     """Read a long or wide DataFrame as if it were a file. Named index levels count as columns."""
     notes = Notes()
     sheet = Sheet.from_frame("the DataFrame", frame, description)
-    table = read_sheet(sheet, _station_lists(description), notes)
-    return finish([table], [sheet.name], description.time_offset, notes)
+    batch = read_sheet(sheet, _station_lists(description), notes)
+    return collect([batch], [sheet.name], description.time_offset, notes)
 
 
 def _station_lists(description: Description) -> list[Sheet]:
@@ -94,7 +94,12 @@ def _sheet(name: str, content: bytes, description: Description, notes: Notes) ->
     import pyarrow.parquet as pq
 
     try:
-        frame = pq.ParquetFile(pa.BufferReader(content)).read().to_pandas(split_blocks=True)
+        # Parquet stores text as codes and distinct values, which is the form that it is needed in.
+        texts = [field.name for field in pq.read_schema(pa.BufferReader(content)) if is_text(field.type)]
+        table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts).read()
+        frame = table.to_pandas(
+            split_blocks=True, types_mapper=lambda kind: pd.ArrowDtype(kind) if is_text(kind) else None
+        )
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{name} is a truncated or damaged Parquet file. Fetch it again. {error}") from None
     return Sheet.from_frame(name, frame, description)

@@ -3,10 +3,10 @@
 import re
 
 import numpy as np
-import pandas as pd
 
 from wxlens.data.errors import InputError
-from wxlens.data.observations.form import Integers, Readings, Reports, assemble, calendar_seconds, same_label
+from wxlens.data.observations.form import Batch, Integers, Readings, Reports, assemble, calendar_seconds
+from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.notes import Notes
 from wxlens.data.units import GRAVITY
@@ -50,7 +50,7 @@ class _Lines:
         return np.where((values == -9999) | (values == -8888), np.nan, values)
 
 
-def read_igra(name: str, content: bytes, notes: Notes) -> pd.DataFrame:
+def read_igra(name: str, content: bytes, notes: Notes) -> Batch:
     headers, levels = _split(name, content)
     sounding = np.searchsorted(headers.starts, levels.starts) - 1
     found, announced = np.bincount(sounding, minlength=headers.starts.size), headers.number(33, 36)
@@ -109,7 +109,7 @@ def _launches(headers: _Lines, notes: Notes) -> Reports:
         lat=headers.number(56, 62) / 10_000,
         lon=headers.number(64, 71) / 10_000,
         height=unknown,
-        station=pd.Categorical(headers.text(2, 12)),
-        instrument=same_label("sonde", time.size),
+        station=Labels.of(headers.text(2, 12)),
+        instrument=Labels.same("sonde", time.size),
         zenith=unknown,
     )

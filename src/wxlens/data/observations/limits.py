@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wxlens.data.observations.groups import Groups
 from wxlens.data.plausibility import bounds
 from wxlens.data.quantities import QUANTITIES, Quantity
 
@@ -50,6 +51,7 @@ def possible(variable: str, values: Floats, pressure: Floats | float, interval: 
 
 
 def _by_value(keys: Any, limits_of: Callable[[Any], Any]) -> tuple[Floats, Floats]:
-    distinct, index = np.unique(keys, return_inverse=True)
-    limits = [limits_of(key) for key in distinct.tolist()]
+    keys = np.atleast_1d(keys)
+    groups = Groups.of(keys)
+    limits, index = [limits_of(key) for key in keys[groups.firsts].tolist()], groups.labels
     return np.array([each.low for each in limits])[index], np.array([each.high for each in limits])[index]

@@ -39,16 +39,17 @@ def in_canonical_units(sheet: Sheet, measured: Measured, notes: Notes) -> Readin
     usual = (quantity.units, *quantity.rival_units)
     usual += _TABLE_RIVALS.get(quantity.units, ()) if quantity.rival_units else ()
     units = measured.units
-    if units is None or not _fits(_converted(sheet, measured, readings, units)):
+    converted = None if units is None else _converted(sheet, measured, readings, units)
+    if converted is None or not _fits(converted):
         fitting = [each for each in usual if _fits(_converted(sheet, measured, readings, each))]
         # Nothing bounds some quantities, so their values say nothing about their unit.
         if units is not None or len(fitting) != 1 or quantity.name in ("w", "tcwv", "radiance"):
             raise _refusal(sheet, measured, readings, fitting)
-        units = fitting[0]
+        units, converted = fitting[0], _converted(sheet, measured, readings, fitting[0])
         notes.add(f"'{measured.name}' has no unit. Its values fit only {units}.")
     if units != quantity.units:
         notes.add(f"Converted '{measured.name}' from {units} to {quantity.units}.")
-    return _converted(sheet, measured, readings, units)
+    return converted
 
 
 def _without_fills(measured: Measured, notes: Notes) -> Readings:
@@ -62,14 +63,22 @@ def _without_fills(measured: Measured, notes: Notes) -> Readings:
         high = high[~np.isin(high, (99.9, 99.99, 999, 999.9, 999.99, 99999, 99999.9))]
     elif variable not in ("ws10", "u10", "v10"):
         high = high[high > 100]
-    fill = np.abs(values) > 1e8
-    extreme = np.flatnonzero(np.abs(values) >= 99)
-    rounded = values[extreme].astype(np.float32)
-    fill[extreme] |= np.isin(rounded, np.concatenate([low, high]).astype(np.float32))
+    fill = _marked(values, np.concatenate([low, high])) | (values > 1e8) | (values < -1e8)
     for mark, number in zip(*np.unique(values[fill], return_counts=True), strict=True):
         sentence = f"Left out {{}} of {mark:g} in '{measured.name}', a customary mark for missing data."
         notes.tally(sentence, number, "value")
     return readings.only(~fill)
+
+
+def _marked(values: Floats, marks: Any) -> Any:
+    """Which values equal a mark in single precision. Marks outside their range, as most are, cost no pass."""
+    with np.errstate(over="ignore"):
+        least, most = (
+            np.float32(np.fmin.reduce(values, initial=np.inf)),
+            np.float32(np.fmax.reduce(values, initial=-np.inf)),
+        )
+        marks = [mark for mark in marks.astype(np.float32) if least <= mark <= most]
+        return np.isin(values.astype(np.float32), marks) if marks else np.zeros(values.size, bool)
 
 
 def _converted(sheet: Sheet, measured: Measured, readings: Readings, units: str) -> Readings:
@@ -88,8 +97,8 @@ def _converted(sheet: Sheet, measured: Measured, readings: Readings, units: str)
 
 
 def _possible(readings: Readings) -> Any:
-    trace = (readings.variable == "tp") and np.abs(readings.value + 0.1) < 1e-6
-    return trace | possible(readings.variable, readings.value, readings.pressure, readings.interval)
+    good = possible(readings.variable, readings.value, readings.pressure, readings.interval)
+    return good | (np.abs(readings.value + 0.1) < 1e-6) if readings.variable == "tp" else good
 
 
 def _fits(readings: Readings) -> bool:
@@ -98,11 +107,11 @@ def _fits(readings: Readings) -> bool:
     good = _possible(telling)
     if not good.size:
         return True
-    if (~good).sum() > max(_OUTLIER_SHARE * good.size, good.size >= 4):
+    if np.count_nonzero(~good) > max(_OUTLIER_SHARE * good.size, good.size >= 4):
         return False
     lowest_level = np.max(readings.pressure)
     limits = bounds(OBSERVED[readings.variable], None if np.isnan(lowest_level) else lowest_level)
-    return bool(telling.value[good].max() >= limits.least_peak)
+    return bool(telling.only(good).value.max() >= limits.least_peak)
 
 
 def _refusal(sheet: Sheet, measured: Measured, readings: Readings, fitting: list[str]) -> InputError:
@@ -135,6 +144,6 @@ def scaled_column(sheet: Sheet, column: int, units: str, default: str) -> Floats
     except InputError as error:
         raise InputError(f"{sheet.name}, column '{sheet.headers[column]}': {error}.") from None
     values = sheet.numbers(column)
-    if np.nanmin(values, initial=0) <= -99 or np.nanmax(values, initial=0) >= 9999:
-        values = np.where(np.isin(values.astype(np.float32), _COORDINATE_FILLS), np.nan, values)
+    if (fill := _marked(values, _COORDINATE_FILLS)).any():
+        values = np.where(fill, np.nan, values)
     return values if convert.is_identity else np.asarray(convert(values))

@@ -1,6 +1,7 @@
 """What a reader tells the user about all that it converted, assumed or left out."""
 
 from collections import Counter
+from typing import SupportsInt
 
 from wxlens.data.errors import count
 
@@ -14,7 +15,7 @@ class Notes:
     def add(self, sentence: str) -> None:
         self._counts[sentence, ""] += 1
 
-    def tally(self, sentence: str, number: int, noun: str) -> None:
+    def tally(self, sentence: str, number: SupportsInt, noun: str) -> None:
         """`{}` in the sentence stands for the count and its noun. A count of zero says nothing."""
         if number:
             self._counts[sentence, noun] += int(number)

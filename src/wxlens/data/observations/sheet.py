@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wxlens.data.errors import InputError
 from wxlens.data.observations.headers import ROLES, Layout, Meaning, find_layout, meaning
+from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.limits import Floats
 from wxlens.data.options import Description
 
 TEXT = "string[pyarrow]"
+_SPACES = "[ \t\n\r\f\v\\x00\u00a0\u202f\u2009\u3000]+"
 _MISSING = (
     *("", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "none", "missing", "\\n", "<na>"),
     *("m", "mq", "vrb", "-", "--", "---", "–", "—", ".", "?", "/", "//", "///", "////"),
@@ -44,7 +48,7 @@ class Sheet:
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
         if levels or (isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None):
             frame = frame.reset_index(levels) if levels else frame.reset_index(names="timestamp")
-        columns = [column.reset_index(drop=True) for _, column in frame.items()]
+        columns = [column for _, column in frame.reset_index(drop=True).items()]
         return cls(name, [str(header) for header in frame.columns], columns, description)
 
     def __len__(self) -> int:
@@ -85,37 +89,61 @@ class Sheet:
         cell = str(self.columns[column].iloc[row]).strip()[:60]
         return InputError(f"{self.name}, {self.locate(row)}: '{cell}' in column '{self.headers[column]}' {problem}")
 
-    def distinct(self, column: int, missing: Sequence[str] = _MISSING) -> tuple[Any, pd.Series]:
+    def distinct(self, column: int) -> tuple[Any, pd.Series]:
         """Codes and texts, so that each spelling is parsed once. Missing cells have the last text, ''."""
-        cells = self.columns[column]
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            codes, values = cells.array.codes, cells.array.categories
+        codes, written = self._factorized(column)
+        texts = pa.concat_arrays([self._tidied(written, _MISSING).fill_null(""), pa.array([""], written.type)])
+        return codes, pd.Series(texts, dtype=TEXT)
+
+    def labels(self, column: int, lower: bool = False) -> Labels:
+        codes, written = self._factorized(column)
+        texts = self._tidied(written, ("",))
+        merged = (pc.utf8_lower(texts) if lower else texts).dictionary_encode()
+        if len(merged.dictionary) < len(written):
+            codes = np.append(merged.indices.fill_null(-1), np.int32(-1))[codes]
+        return Labels(codes, pd.Index(merged.dictionary, dtype=TEXT))
+
+    def _factorized(self, column: int) -> tuple[Any, pa.Array]:
+        """Each cell's position among the distinct ones, -1 if it is empty, and those as texts."""
+        cells = self.columns[column].array
+        if isinstance(cells, pd.Categorical):
+            codes, values = cells.codes, cells.categories
+        elif isinstance(cells, pd.arrays.ArrowExtensionArray) and is_text(cells.__arrow_array__().type):
+            encoded = cells.__arrow_array__().dictionary_encode().combine_chunks()
+            return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.cast(pa.large_string())
         else:
             try:
-                codes, values = pd.factorize(cells)
+                codes, values = pd.factorize(self.columns[column])
             except TypeError:
                 raise self.error(column, 0, "is not a single value.") from None
+            codes = codes.astype(np.int32)
         if values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and (values % 1 == 0).all():
             values = values.astype(np.int64)
-        texts = pd.Series(values).astype(str).astype(TEXT)
-        texts = texts.str.replace("[ \t\n\r\f\v\\x00\u00a0\u202f\u2009\u3000]+", " ", regex=True).str.strip()
-        marks = [*missing, *(str(mark).strip().lower() for mark in self.description.missing)]
-        texts = texts.mask(texts.str.lower().isin(marks), "")
-        return codes, pd.concat([texts, pd.Series([""], dtype=TEXT)], ignore_index=True)
+        texts = pa.array(values if values.dtype.kind in "iu" else values.astype(str)).cast(pa.large_string())
+        return codes, texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
-    def labels(self, column: int, lower: bool = False) -> pd.Categorical:
-        codes, texts = self.distinct(column, missing=("",))
-        own_codes, labels = pd.factorize((texts.str.lower() if lower else texts).mask(texts == ""), sort=True)
-        return pd.Categorical.from_codes(own_codes[codes], labels.astype(str), validate=False)
+    def _tidied(self, texts: pa.Array, missing: Sequence[str]) -> pa.Array:
+        """With single spaces and none at the ends, and null for the marks of missing data."""
+        # Read as signed bytes, nothing above 32 is or belongs to a space.
+        if np.frombuffer(texts.buffers()[2] or b"", np.int8).min(initial=33) <= 32:
+            texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, _SPACES, " "))
+        marks = [*missing, *(str(mark).strip().lower() for mark in self.description.missing)]
+        absent = pc.is_in(pc.utf8_lower(texts) if any(marks) else texts, pa.array(marks, texts.type))
+        return pc.if_else(absent, None, texts) if absent.true_count else texts
 
     def numbers(self, column: int) -> Floats:
         """NaN where missing."""
         cells = self.columns[column]
         values: Floats
         values = cells.to_numpy(np.float64, na_value=np.nan) if cells.dtype.kind in "fiu" else self._parsed(column)
-        for mark in pd.to_numeric(pd.Series(self.description.missing, dtype=object), errors="coerce").dropna():
+        for mark in self._numeric_marks:
             values = np.where(np.isclose(values, mark, rtol=1e-7, atol=0), np.nan, values)
         return values
+
+    @cached_property
+    def _numeric_marks(self) -> Floats:
+        marks = pd.to_numeric(np.array(self.description.missing, dtype=object), errors="coerce")
+        return np.asarray(marks[~np.isnan(marks)])
 
     def _spellings(self, column: int) -> tuple[Any, pd.Series]:
         codes, texts = self.distinct(column)
@@ -158,6 +186,10 @@ class Sheet:
             "may have a decimal mark or a thousands mark, and no other number decides. "
             "Give the source `decimal: '.'` or `decimal: ','`.",
         )
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (pa.string(), pa.large_string())
 
 
 def _marks_shown(texts: pd.Series) -> list[str]:

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from wxlens.data.errors import InputError, listing
+from wxlens.data.observations.form import unknown
+from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.measures import scaled_column
 from wxlens.data.observations.notes import Notes
@@ -22,13 +24,11 @@ def is_station_list(sheet: Sheet) -> bool:
     )
 
 
-def positions(
-    sheet: Sheet, station: pd.Categorical, lists: Sequence[Sheet], notes: Notes
-) -> tuple[Floats, Floats, Floats]:
+def positions(sheet: Sheet, station: Labels, lists: Sequence[Sheet], notes: Notes) -> tuple[Floats, Floats, Floats]:
     """Latitude, longitude and height of each row. The lists fill in what the table lacks."""
     lat, lon, height = _own_positions(sheet)
-    names = station.categories.astype(str).to_series()
-    if lists and (np.isnan(lat + lon + height)).any():
+    if lists and any(np.isnan(column).any() for column in (lat, lon, height)):
+        names = station.names.astype(str).to_series()
         listed = pd.concat([_listed(each, names, sheet) for each in lists]).dropna(subset=["lat", "lon"])
         listed = listed.drop_duplicates(["station", "lat", "lon"])
         if (twice := listed["station"][listed["station"].duplicated()]).size:
@@ -40,12 +40,12 @@ def positions(
         unplaced = np.isnan(lat + lon)
         lat, lon = np.where(unplaced, found[:, 0], lat), np.where(unplaced, found[:, 1], lon)
         height = np.where(np.isnan(height), found[:, 2], height)
-        if absent := station[np.isnan(lat + lon)].dropna().unique().tolist():
+        if absent := station[np.isnan(lat + lon)].categorical().dropna().unique().tolist():
             notes.add(f"The list of stations lacks {listing(absent)}.")
-    if np.isnan(lat + lon).all():
+    if (np.isnan(lat) | np.isnan(lon)).all():
         if lists:
             raise InputError(
-                f"None of the stations in {sheet.name} ({listing(names)}) is in "
+                f"None of the stations in {sheet.name} ({listing(sorted(station.names))}) is in "
                 f"{listing(each.name for each in lists)}. Both need a `station` column with the same names."
             )
         raise InputError(
@@ -57,12 +57,11 @@ def positions(
 
 
 def _own_positions(sheet: Sheet) -> tuple[Floats, Floats, Floats]:
-    unknown = np.full(len(sheet), np.nan)
     lat, lon, height = map(sheet.find, _PLACE)
     return (
-        unknown if lat is None else _degrees(sheet, lat, 90, "latitude", "s"),
-        unknown if lon is None else _degrees(sheet, lon, 360, "longitude", "w"),
-        unknown if height is None else scaled_column(sheet, height, "m", "m"),
+        unknown(len(sheet)) if lat is None else _degrees(sheet, lat, 90, "latitude", "s"),
+        unknown(len(sheet)) if lon is None else _degrees(sheet, lon, 360, "longitude", "w"),
+        unknown(len(sheet)) if height is None else scaled_column(sheet, height, "m", "m"),
     )
 
 
@@ -75,7 +74,7 @@ def _degrees(sheet: Sheet, column: int, limit: int, what: str, negative: str) ->
         if (values < 0).any():
             raise sheet.error(column, values < 0, f"is negative, though the {what} is labelled {label}.")
         values = -values
-    if (outside := np.abs(values) > limit).any():
+    if (outside := (values > limit) | (values < -limit)).any():
         fill = np.isin(np.abs(values).astype(np.float32), np.array([999, 999.9, 9999, 99999], np.float32))
         if (outside & ~fill).any():
             raise sheet.error(column, outside & ~fill, f"is not a {what} in degrees. Are columns swapped?")
@@ -90,10 +89,10 @@ def _listed(stations: Sheet, names: pd.Series, sheet: Sheet) -> pd.DataFrame:
             f"The list of stations {stations.name} needs the columns station, lat and lon. "
             f"It has {listing(stations.headers)}."
         )
-    identifiers = [pd.Series(stations.labels(column)).astype(object) for column in stations.having("station")]
+    identifiers = [_texts(stations, column) for column in stations.having("station")]
     by_name = {each.name: column for column, each in enumerate(stations.meanings)}
     if {"usaf", "wban"} <= by_name.keys():
-        usaf, wban = (pd.Series(stations.labels(by_name[name])).astype(object) for name in ("usaf", "wban"))
+        usaf, wban = (_texts(stations, by_name[name]) for name in ("usaf", "wban"))
         identifiers += [usaf.str.zfill(6) + mark + wban.str.zfill(5) for mark in ("", "-")]
     if sheet.layout.instrument == "metar":  # The Mesonet writes ORD for KORD.
         identifiers += [each.str.replace(r"^K(?=\w{3}$)", "", regex=True) for each in identifiers]
@@ -104,6 +103,10 @@ def _listed(stations: Sheet, names: pd.Series, sheet: Sheet) -> pd.DataFrame:
         for each in identifiers
     ]
     return max(matches, key=lambda match: match["station"].nunique())
+
+
+def _texts(sheet: Sheet, column: int) -> pd.Series:
+    return pd.Series(sheet.labels(column).categorical()).astype(object)
 
 
 def _exactly(labels: pd.Series) -> pd.Series:

@@ -9,22 +9,24 @@ import numpy as np
 import pandas as pd
 
 from wxlens.data.errors import InputError, listing
-from wxlens.data.fields import label_rows
 from wxlens.data.observations.coordinates import channels, intervals, pressure_levels, report_numbers
-from wxlens.data.observations.form import Integers, Readings, Reports, assemble, same_label
+from wxlens.data.observations.form import Batch, Integers, Readings, Reports, assemble, unknown
+from wxlens.data.observations.groups import Groups
 from wxlens.data.observations.headers import Meaning, meaning, table_units
 from wxlens.data.observations.isd import unpacked
+from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.measures import Measured, in_canonical_units
 from wxlens.data.observations.notes import Notes
-from wxlens.data.observations.sheet import Sheet
+from wxlens.data.observations.sheet import TEXT, Sheet
 from wxlens.data.observations.stations import positions
 from wxlens.data.observations.timestamps import read_times
+from wxlens.data.parallel import parallel_map
 from wxlens.data.quantities import near_surface_names
 from wxlens.data.times import HOUR, format_duration
 
 
-def read_sheet(sheet: Sheet, station_lists: Sequence[Sheet], notes: Notes) -> pd.DataFrame:
+def read_sheet(sheet: Sheet, station_lists: Sequence[Sheet], notes: Notes) -> Batch:
     if not len(sheet):
         raise InputError(f"{sheet.name} has a header but no rows.")
     if sheet.layout.title:
@@ -45,12 +47,18 @@ class _Table:
                 f"{sheet.name} has no variable that wxlens knows among {listing(sheet.headers, 20)}. "
                 "Name one, as in `rename: {NAME: t2m}`. A long table has the columns variable and value."
             )
-        time, used = read_times(sheet, notes)
-        self.used = {*used, *(sheet.find(role) for role in ("lat", "lon", "height"))}
-        station = self._labels("station")
+        self.used = {sheet.find(role) for role in ("lat", "lon", "height")}
+        roles = ("station", "instrument", *(("variable", "units") if sheet.is_long else ()))
+        found: list[Any] = parallel_map(
+            lambda role: read_times(sheet, notes) if role == "time" else self._labels(role), ("time", *roles)
+        )
+        time, used = found[0]
+        self.labels: dict[str, Labels] = dict(zip(roles, found[1:], strict=True))
+        self.used.update(used)
+        station = self.labels["station"]
         lat, lon, height = positions(sheet, station, station_lists, notes)
         zenith = self._numbers("zenith")
-        self.reports = Reports(time, lat, lon, height, station, self._labels("instrument"), zenith)
+        self.reports = Reports(time, lat, lon, height, station, self.labels["instrument"], zenith)
         levels = self._column("level" if sheet.having("level") else "pressure")
         self.pressure = pressure_levels(sheet, levels, self.reports, notes)
         self.channel = channels(sheet, self._column("channel"))
@@ -88,14 +96,14 @@ class _Table:
         self.used.add(column := self.sheet.find(role))
         return column
 
-    def _labels(self, role: str) -> pd.Categorical:
+    def _labels(self, role: str) -> Labels:
         if (column := self._column(role)) is None:
-            return same_label(None, len(self.sheet))
+            return Labels.same(None, len(self.sheet))
         return self.sheet.labels(column, lower=role == "instrument")
 
     def _numbers(self, role: str) -> Floats:
         column = self._column(role)
-        return np.full(len(self.sheet), np.nan) if column is None else self.sheet.numbers(column)
+        return unknown(len(self.sheet)) if column is None else self.sheet.numbers(column)
 
     def _wide(self) -> Iterator[tuple[Measured, Meaning]]:
         rows = np.arange(len(self.sheet))
@@ -110,32 +118,27 @@ class _Table:
 
     def _long(self) -> Iterator[tuple[Measured, Meaning]]:
         sheet, column = self.sheet, self._column("value") or 0
-        names, units, values = (
-            self._labels("variable"),
-            self._labels("units"),
-            sheet.numbers(column),
-        )
-        self.notes.tally("Left out {} without a variable.", (names.isna() & ~np.isnan(values)).sum(), "value")
-        firsts, group = label_rows(names.codes, units.codes)
-        order = np.argsort(group, kind="stable")
-        groups = np.split(order, np.cumsum(np.bincount(group))[:-1])
-        unknown: dict[str, int] = {}
-        for first, rows in sorted(zip(firsts.tolist(), groups, strict=True), key=lambda pair: pair[0]):
+        names, units, values = self.labels["variable"], self.labels["units"], sheet.numbers(column)
+        self.notes.tally("Left out {} without a variable.", (~np.isnan(values[names.codes < 0])).sum(), "value")
+        groups = Groups.of(names.codes, units.codes)
+        strange: dict[str, int] = {}
+        for group, first in enumerate(groups.firsts.tolist()):
+            rows = groups.rows(group).astype(np.int64) if len(groups) > 1 else np.arange(len(sheet))
             if names.codes[first] < 0:
                 continue
-            name, code = names[first], units.codes[first]
+            name, code = names.names[names.codes[first]], units.codes[first]
             means = meaning(name, sheet.description, sheet.layout)
             if means.identity is None:
-                unknown[name] = unknown.get(name, 0) + rows.size
+                strange[name] = strange.get(name, 0) + rows.size
                 continue
-            label = table_units(units.categories[code]) if code >= 0 else None
+            label = table_units(units.names[code]) if code >= 0 else None
             label = means.units if means.units_given else label or means.units or sheet.meanings[column].units
             if label is None and re.fullmatch(rf"{means.identity.name}|tp\d+h", name, re.IGNORECASE):
                 label = means.identity.quantity.units
                 self.notes.add("Took variables with wxlens's own names and no unit to be in its own units.")
-            yield Measured(Readings("", rows, values[rows]), column, name, label), means
-        sentence = f"Left out {{}} of variables that wxlens does not know: {listing(unknown)}."
-        self.notes.tally(sentence, sum(unknown.values()), "row")
+            yield Measured(Readings("", rows, values[rows] if len(groups) > 1 else values), column, name, label), means
+        sentence = f"Left out {{}} of variables that wxlens does not know: {listing(strange)}."
+        self.notes.tally(sentence, sum(strange.values()), "row")
 
     def _placed(self, readings: Readings, name: str, means: Meaning) -> Iterator[Readings]:
         """With the variable's canonical name, and its pressure, interval and channel."""
@@ -150,7 +153,7 @@ class _Table:
             yield replace(readings, pressure=np.nan if level is None else level)
         else:
             if self.pressure is not None:
-                pressure = self.pressure[readings.report]
+                pressure = readings.pick(self.pressure)
                 yield replace(readings, pressure=pressure).only(~np.isnan(pressure))
                 readings = readings.only(np.isnan(pressure))
             if self.pressure is None and (near_surface := near_surface_names(quantity.name)):
@@ -201,12 +204,12 @@ class _Table:
         given = self.reports.instrument
         if not (given.codes < 0).any():
             return
-        names = given.categories.astype(str).union([self.sheet.layout.instrument, "sonde", "satellite"])
-        codes = np.full(len(given), names.get_loc(self.sheet.layout.instrument), np.int32)
+        names = list(dict.fromkeys([*given.names, self.sheet.layout.instrument, "sonde", "satellite"]))
+        codes = np.full(len(given.codes), names.index(self.sheet.layout.instrument), np.min_scalar_type(-len(names)))
         for each in readings:
             if each.variable in ("bt", "radiance"):
-                codes[each.report] = names.get_loc("satellite")
+                codes[each.report] = names.index("satellite")
             elif not np.isnan(each.pressure).all():
-                codes[each.report] = names.get_loc("sonde")
-        codes = np.where(given.codes < 0, codes, given.set_categories(names).codes)
-        self.reports = replace(self.reports, instrument=pd.Categorical.from_codes(codes, names))
+                codes[each.report] = names.index("sonde")
+        np.copyto(codes, given.codes, where=given.codes >= 0)
+        self.reports = replace(self.reports, instrument=Labels(codes, pd.Index(names, dtype=TEXT)))

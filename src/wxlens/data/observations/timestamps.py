@@ -50,14 +50,14 @@ def read_times(sheet: Sheet, notes: Notes) -> tuple[Seconds, list[int]]:
         local = shifted(local, clock)
     if (column := sheet.find("zone")) is not None:
         used, zones = [*used, column], sheet.labels(column)
-        for code, zone in enumerate(zones.categories):
+        for code, zone in enumerate(zones.names):
             rows = (zones.codes == code) & np.isnan(offset)
             offset = np.where(rows, _zone_offset(sheet, column, zone, np.where(rows, local, NONE)), offset)
     for column in used:
         label = sheet.meanings[column].units
         if label and np.isnan(offset).any() and not re.search(r"(?i)since|iso|yy|hh|dd|^(h|hour|min|m?s)$", label):
             offset = np.where(np.isnan(offset), _zone_offset(sheet, column, label, local), offset)
-    if not sheet.description.time_offset and (np.isnan(offset) & (local != NONE)).any():
+    if not sheet.description.time_offset and np.isnan(offset).any() and (local != NONE)[np.isnan(offset)].any():
         notes.add("Took times without a zone as UTC.")
     return shifted(local, -np.nan_to_num(offset)) if np.nan_to_num(offset).any() else local, used
 
