@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,7 +123,7 @@ class ObservingNetwork(torch.nn.Module):
 
         Predictions are fed back at the rows of the others. Gradients keep only those: each step is run again.
         """
-        for window, following in zip(windows[:-1], windows[1:], strict=True):
+        for window, following in pairwise(windows):
             values = recomputed(self.forecast, window, values, following)
         return self.advance(windows[-1], values)
 
@@ -151,5 +152,11 @@ class Windows:
 
     def ending(self, end: int) -> Window:
         """In order of time. The rows keep the table's index."""
-        first, last = np.searchsorted(self.times, [end - self._step, end], "right")
-        return Window(int(end), self._table.iloc[self._order[first:last]], self._types[self._order[first:last]])
+        return self._window(end, self._order[slice(*np.searchsorted(self.times, [end - self._step, end], "right"))])
+
+    def everything(self) -> Window:
+        """All the rows as one long window, for a learner that cuts its own batches."""
+        return self._window(self.times.max(initial=0), self._order)
+
+    def _window(self, end: int, positions: Indices) -> Window:
+        return Window(int(end), self._table.iloc[positions], self._types[positions])

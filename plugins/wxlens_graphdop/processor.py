@@ -1,0 +1,90 @@
+"""The processor: a transformer in which each node attends to those within a window of it along the rows."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from wxlens.modelling.observing import recomputed
+from wxlens_graphdop.architecture import Architecture
+
+MOST_KEPT = 2**25
+"""The most numbers in one activation for which the backward pass keeps all of a stage. Past it, blocks run again."""
+FALLOFF = 3.0
+"""The power of the squared distance by which attention falls, far from where a head looks."""
+
+
+def blockwise(size: int) -> Callable[..., Tensor]:
+    """The way to call each block of a stage whose largest activation has `size` numbers."""
+    return recomputed if size > MOST_KEPT else _directly
+
+
+def _directly(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    return function(*arguments)
+
+
+class Residual(nn.Sequential):
+    """A pre-norm MLP, added to its input."""
+
+    def __init__(self, features: int, ratio: int) -> None:
+        super().__init__(
+            nn.LayerNorm(features),
+            nn.Linear(features, ratio * features),
+            nn.GELU(),
+            nn.Linear(ratio * features, features),
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)  # type: ignore[no-any-return, no-untyped-call]
+
+
+class Layer(nn.Module):
+    """Attention is written out, because PyTorch's fused kernels have no forward-mode or second derivatives."""
+
+    def __init__(self, sizes: Architecture, spacing: float, number: int) -> None:
+        super().__init__()
+        features, self.heads, self.window, self.spacing = sizes.features, sizes.heads, sizes.window, spacing
+        self.norm = nn.LayerNorm(features)
+        self.query, self.key_value = nn.Linear(features, features), nn.Linear(features, 2 * features)
+        self.merge, self.mlp = nn.Linear(features, features), Residual(features, sizes.mlp_ratio)
+        # The heads begin by looking to all sides alike, so that gradients of a field are there to be learned from.
+        bearings = 2 * math.pi * (torch.arange(sizes.heads) + number / 2) / sizes.heads
+        self.aim = nn.Parameter(torch.stack([bearings.cos(), bearings.sin()], dim=1) / 4)
+        self.log_breadth = nn.Parameter(torch.zeros(sizes.heads))
+
+    def forward(self, latent: Tensor, frames: Tensor) -> Tensor:
+        """`[batch, node, feature]`. A block of `window` nodes needs only itself and the two beside it."""
+        batch, nodes, _ = latent.shape
+        size = nodes if nodes <= 2 * self.window else self.window
+        call = blockwise(batch * self.heads * nodes * min(3 * size, nodes))
+        blocks = latent.split(size, dim=1)
+        memories = [call(self._remember, block) for block in blocks]
+        updated = [
+            call(self._update, block, frames, at * size, max(at - 1, 0) * size, *memories[max(at - 1, 0) : at + 2])
+            for at, block in enumerate(blocks)
+        ]
+        return torch.cat(updated, dim=1)
+
+    def _remember(self, block: Tensor) -> Tensor:
+        """Keys and values, `[batch, 2 * head, node, feature]`."""
+        return self.key_value(self.norm(block)).unflatten(2, (2 * self.heads, -1)).transpose(1, 2)
+
+    def _update(self, block: Tensor, frames: Tensor, first: int, first_seen: int, *memories: Tensor) -> Tensor:
+        keys, values = torch.cat(memories, dim=2).chunk(2, dim=1)
+        queries = self.query(self.norm(block)).unflatten(2, (self.heads, -1)).transpose(1, 2)
+        seeing = torch.arange(first, first + block.shape[1], device=block.device)
+        seen = torch.arange(first_seen, first_seen + keys.shape[2], device=block.device)
+        bias = self.bias(frames[seeing], frames[seen, 0])
+        outside = torch.where((seeing[:, None] - seen).abs() > self.window, -torch.inf, 0.0)
+        weights = ((queries * queries.shape[-1] ** -0.5) @ keys.mT + (bias + outside)).softmax(dim=-1)
+        return self.mlp(block + self.merge((weights @ values).transpose(1, 2).flatten(2)))
+
+    def bias(self, frames: Tensor, places: Tensor) -> Tensor:
+        """`[head, seeing, seen]`: each head prefers the nodes around a point at a learned offset."""
+        with torch.autocast(frames.device.type, enabled=False):
+            offsets = torch.einsum("hd,ndx->hnx", 8 * self.spacing * self.aim, frames[:, 1:])
+            points = nn.functional.normalize(frames[:, 0] + offsets, dim=-1)
+            sharpness = 2 / (3 * self.spacing * self.log_breadth.exp()[:, None, None]) ** 2
+            return -FALLOFF * (1 + sharpness - (sharpness * points) @ places.T).log()
