@@ -1,0 +1,88 @@
+"""Against DeepMind's code, which ran on random weights at two small sizes."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from wxlens.data import HOUR
+from wxlens_graphcast import network as network_module
+
+
+@pytest.fixture(params=["own graph", "supplied graph", "own graph in small recomputed blocks"])
+def network(reference, request, monkeypatch):
+    if "blocks" in request.param:
+        monkeypatch.setitem(network_module.BLOCK_VALUES, "cpu", 1 << 14)
+        monkeypatch.setattr(network_module, "RECOMPUTE_BYTES", 0)
+    return reference.load(graph=reference.folder / "graph.npz") if "supplied" in request.param else reference.network
+
+
+def test_rollout(reference, network):
+    given = reference.start(network)
+    state = network.start(given.frames, given.statics, given.time)
+    assert reference.errors(network, state).abs().max() < 1e-3
+
+
+def test_gradient(reference, network):
+    layout, state = network.layout, reference.start(network)
+    inputs = [tensor.requires_grad_() for tensor in (state.frames, state.forcings, state.statics)]
+    t2m = network.step(network.step(state)[0])[1][0, layout.outputs.index("t2m")].reshape(len(layout.lat), -1)
+    south, north, west, east = map(int, re.findall(r"\b\d+(?= <=|,|$)", reference.meta["scalar"]))
+    lat, lon = torch.tensor(layout.lat), torch.tensor(layout.lon)
+    scalar = t2m[(south <= lat) & (lat <= north)][:, (west <= lon) & (lon <= east)].mean()
+    assert scalar.item() == pytest.approx(reference.meta["scalar_value"], abs=1e-3)
+
+    groups, checked = (layout.inputs, list(network.forcings), layout.statics), set()
+    for names, gradient in zip(groups, torch.autograd.grad(scalar, inputs), strict=True):
+        expected = reference.values("gradient", names, power=-1)
+        for number, name in enumerate(names):
+            theirs, _, factor = reference.theirs(name)
+            stored = reference.data["gradient"][theirs]
+            # Their progress of the day has no latitude, and that of the year no longitude either.
+            spread = [axis for axis, dim in ((1, "lat"), (2, "lon")) if dim not in stored.dims]
+            own = gradient[..., number, :].reshape(-1, len(lat), len(lon))
+            own = own.sum(spread, keepdim=True) if spread else own
+            error = own - expected[:, number].reshape(-1, len(lat), len(lon))
+            assert error.abs().max() < 2e-4 * float(abs(stored).max()) / factor, name
+            checked.add(theirs)
+    assert checked == set(reference.data["gradient"])
+
+
+def test_forcings(reference):
+    network = reference.network
+    errors = network.forcings_at(reference.time + 6 * HOUR * np.arange(-1, 4))
+    errors -= reference.values("forcings", network.forcings)
+    for (name, units), error in zip(network.forcings.items(), errors.abs().amax((0, 2)), strict=True):
+        assert error < (500 if units == "J/m²" else 1e-5), name
+
+
+def test_graph(reference):
+    theirs, graph = np.load(reference.folder / "graph.npz"), reference.network.graph
+    np.testing.assert_allclose(graph.grid_node_features, theirs["grid_node_features"], atol=1e-5)
+    np.testing.assert_allclose(graph.mesh_node_features, theirs["mesh_node_features"], atol=1e-5)
+    for name in ("grid2mesh", "mesh", "mesh2grid"):
+        edges = getattr(graph, name)
+        np.testing.assert_array_equal(edges.senders, theirs[f"{name}_senders"])
+        np.testing.assert_array_equal(edges.receivers, theirs[f"{name}_receivers"])
+        np.testing.assert_allclose(edges.features, theirs[f"{name}_edge_features"], atol=1e-5)
+
+
+def test_bfloat16_is_close_but_not_float32(reference):
+    network = reference.load(precision="bfloat16")
+    errors = reference.errors(network, reference.start(network), steps=1)
+    assert 1e-3 < errors.square().mean().sqrt() < 0.03
+
+
+def test_a_member_is_the_same_in_any_batch(reference):
+    network, alone = reference.network, reference.start(reference.network)
+    other = network.start(alone.frames.flip(1), alone.statics, alone.time + 6 * HOUR)
+    both = replace(
+        alone,
+        frames=torch.cat([alone.frames, other.frames]),
+        forcings=torch.cat([alone.forcings, other.forcings]),
+        time=np.concatenate([alone.time, other.time]),
+    )
+    difference = network.step(both)[1] - torch.cat([network.step(alone)[1], network.step(other)[1]])
+    assert (difference / network.moments(network.layout.outputs, "step_std")).abs().max() < 1e-4
