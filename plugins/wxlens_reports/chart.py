@@ -29,12 +29,13 @@ class Varying:
 
 @dataclass(frozen=True)
 class Selector:
-    name: Literal["region", "group", "lead", "part"]
+    name: str
+    """`region`, `group`, `lead`, `part`, or a figure's own dimension."""
     title: str
     labels: Sequence[str]
     default: int = 0
-    prefix: str = ""
-    """Goes before a label that would say nothing by itself."""
+    captions: Sequence[str] = ()
+    """For subtitles, where the labels would say too little by themselves."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Axis:
 class Series:
     """Points without a value are skipped, as forecasts need not share all leads."""
 
-    mark: Literal["line", "points", "bars", "guide"]
+    mark: Literal["line", "points", "bars", "guide", "cloud"]
     name: str
     colour: str
     x: Value
@@ -64,11 +65,14 @@ class Series:
     marker: str | None = None
     dash: str = "solid"
     width: float = 2
+    span: float = 0.88
+    """How broad its bars are."""
 
 
 @dataclass(frozen=True)
 class Panel:
-    title: str
+    title: Value
+    """Lines after the first are a caption."""
     x: Axis
     series: Sequence[Series]
 
@@ -83,27 +87,48 @@ class Plot:
     square: bool = False
     shared: bool = True
     """The panels have the same vertical range."""
+    sideways: bool = False
+    """The panels' x runs down, and y across."""
+    row_pixels: int = 0
+    """Sideways, the room for each tick."""
     kind: str = "plot"
 
 
 @dataclass(frozen=True)
-class Atlas:
-    """One map for each forecast, on one colour scale."""
+class Scale:
+    title: Value
+    limits: Value
+    colours: Value
+    signed: Value
 
-    titles: Value
-    fields: Value
-    """`[map, row, column]` from the south-west, or `[map, 1, point]` for dots."""
-    x: Axis
-    y: Axis
-    dots: tuple[Value, Value] | None
-    """The points' longitudes and latitudes. Without them the fields fill the axes' limits evenly."""
+
+@dataclass(frozen=True)
+class Earth:
+    """What makes an image a map. The pairs are longitudes and latitudes."""
+
     coast: tuple[Value, Value]
     stretch: float
     """How much longer a degree of latitude is drawn than one of longitude."""
+    dots: tuple[Value, Value] | None
+    """Without them the fields fill the axes' limits evenly."""
+    stipple: tuple[Value, Value, Value] | None = None
+    """Its places, and `[map, place]` whether each is shown."""
+    boxes: tuple[Value, Value] | None = None
+    places: tuple[Value, Value] | None = None
+
+
+@dataclass(frozen=True)
+class Atlas:
+    """Maps, or without `earth` heat maps, on one colour scale."""
+
+    titles: Value
+    fields: Value
+    """`[map, row, column]` from the lower left, or `[map, 1, point]` for dots."""
+    x: Axis
+    y: Axis
     columns: int
-    scale_title: Value
-    scale_limits: Value
-    colours: Value
+    scale: Scale
+    earth: Earth | None = None
     kind: str = "atlas"
 
 
@@ -114,6 +139,7 @@ class CardRow:
     shade: Value
     """Positions in the card's `shades`."""
     significant: Value
+    in_training: Value
 
 
 @dataclass(frozen=True)
@@ -143,6 +169,7 @@ class Entry:
     value: Value
     low: Value = None
     high: Value = None
+    in_training: Value = None
 
 
 @dataclass(frozen=True)
@@ -166,8 +193,8 @@ class Sheet:
     remark: str = ""
 
     def subtitle(self, choice: Choice) -> str:
-        chosen = ((own.prefix, own.labels[choice[own.name]]) for own in self.selectors)
-        return " · ".join(prefix + label for prefix, label in chosen if label)
+        chosen = ((own, choice[own.name]) for own in self.selectors)
+        return " · ".join((own.captions or own.labels)[at] for own, at in chosen if own.labels[at])
 
 
 @dataclass(frozen=True)

@@ -34,11 +34,11 @@ def draw_card(figure: Figure, card: Card) -> None:
         for row in block.rows:
             y += _ROW
             write(0.05, y, wording.brief(row.variable), "left")
-            for at, (percent, shade, marked) in enumerate(zip(row.percent, row.shade, row.significant, strict=True)):
+            cells = zip(row.percent, row.shade, row.significant, wording.card_cells(row), strict=True)
+            for at, (percent, shade, significant, text) in enumerate(cells):
                 fill, ink = ("white", FAINT) if math.isnan(percent) else card.shades[shade]
                 boxes.append(Rectangle((left + at * column, y), column, _ROW, facecolor=fill))
-                text, weight = wording.percent(percent) + "*" * int(marked), "bold" if marked else "normal"
-                write(left + (at + 0.5) * column, y, text, color=ink, weight=weight)
+                write(left + (at + 0.5) * column, y, text, color=ink, weight="bold" if significant else "normal")
         y += 1.25 * _ROW
     write(0.05, y, "worse", "left", 8.5)
     write(0.6 + _SHADE * len(card.shades), y, "better", "left", 8.5)
@@ -46,10 +46,10 @@ def draw_card(figure: Figure, card: Card) -> None:
         boxes.append(Rectangle((0.53 + at * _SHADE, y + _ROW / 4), _SHADE, _ROW / 2, facecolor=fill))
     for at, step in enumerate(card.steps, 1):
         write(0.53 + at * _SHADE, y + 0.6 * _ROW, step, size=8)
-    cells = PatchCollection(
+    patches = PatchCollection(
         boxes, facecolors=[box.get_facecolor() for box in boxes], edgecolors="white", linewidths=1.5
     )
-    axes.add_collection(cells)
+    axes.add_collection(patches)
     width, height = max(6.3, left + column * len(card.columns)), y + 1.5 * _ROW
     axes.set(xlim=(0, width), ylim=(height, 0))
     axes.set_axis_off()

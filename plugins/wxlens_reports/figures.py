@@ -31,7 +31,9 @@ class Figures(StaticReport):
             for state in self.states(chart):
                 if state.sheet.picture is None:
                     continue
-                stem = _free_name([chart.name if chart.metric else chart.name.lower(), *state.labels], taken)
+                stem = _free_name(
+                    [*(chart.name.split(": ") if chart.metric else [chart.name.lower()]), *state.labels], taken
+                )
                 facts = [wording.basis(state.sheet), state.sheet.remark, chart.caution]
                 footer = [" · ".join(filter(None, facts))]
                 if chart is shown.opening:

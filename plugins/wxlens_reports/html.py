@@ -12,6 +12,7 @@ from wxlens_reports.contents import contents
 from wxlens_reports.packing import pack
 
 _PAGE = files("wxlens_reports") / "page"
+_SCRIPTS = ("data.js", "plots.js", "atlas.js", "page.js")
 _MAP_PIXELS = 1_800_000  # 4.8 MB of the page.
 
 
@@ -31,7 +32,7 @@ class Html(Report):
             simulated=wording.SIMULATED if run.simulated else "",
             charts=pack(shown.charts),
             styles=(_PAGE / "report.css").read_text("utf-8"),
-            scripts=[_plotly(), *((_PAGE / name).read_text("utf-8") for name in ("data.js", "plots.js", "page.js"))],
+            scripts=[_plotly(), *((_PAGE / name).read_text("utf-8") for name in _SCRIPTS)],
         )
         with (folder / "report.html").open("w", encoding="utf-8", errors="replace") as file:
             file.writelines(page)

@@ -28,6 +28,7 @@ class Markdown(StaticReport):
             # The scorecard's line explains colours, which Markdown lacks.
             advice = "" if shown.opening.name == SCORECARD else shown.opening.reading
             blocks += [f"## {shown.opening.name}", _prose(advice), *self._tables(shown.opening)]
+            blocks.append(_text(shown.opening.caution))
         for question, charts in shown.sections.items():
             if own := [block for chart in charts for block in self._chart(chart)]:
                 blocks += [f"## {_text(question)}", *own]
@@ -43,7 +44,7 @@ class Markdown(StaticReport):
 
     def _chart(self, chart: Chart) -> list[str]:
         tables = list(self._tables(chart))
-        caution = f"**{chart.caution}.**" if chart.caution else ""
+        caution = f"**{_text(chart.caution)}.**" if chart.caution else ""
         options = f"Options: {_text(chart.options)}" if chart.options else ""
         about = _prose(f"{chart.summary} {chart.reading}")
         return [f"### {_text(chart.name)}", about, caution, options, *tables] if tables else []
@@ -57,6 +58,8 @@ class Markdown(StaticReport):
                 yield from (title, _card(sheet.picture), _text(sheet.picture.key))
             elif sheet.tables:
                 yield from (title, *map(_numbers, sheet.tables))
+            elif sheet.picture is None:
+                yield title
 
 
 def _heading(run: Run) -> Iterator[str]:
@@ -75,14 +78,13 @@ def _card(card: Card) -> str:
     for block in card.blocks:
         name = f"{block.forecast} ({block.failed})" if block.failed else block.forecast
         for row in block.rows:
-            cells = zip(row.percent, row.significant, strict=True)
-            rows.append([name, row.variable, *(wording.percent(own) + "*" * int(mark) for own, mark in cells)])
+            rows.append([name, row.variable, *wording.card_cells(row)])
     return _grid(rows, 2)
 
 
 def _numbers(table: Table) -> str:
     def cell(entry: Entry, at: int) -> str:
-        value = wording.number(entry.value[at])
+        value = wording.number(entry.value[at]) + "†" * bool(entry.in_training is not None and entry.in_training[at])
         if entry.low is None or not math.isfinite(entry.low[at]):
             return value
         return f"{value} ({wording.number(entry.low[at])} to {wording.number(entry.high[at])})"
@@ -92,7 +94,7 @@ def _numbers(table: Table) -> str:
     rows = [[table.corner, *(entry.name for entry in table.entries)]]
     rows += [[table.labels[at], *(cell(entry, at) for entry in table.entries)] for at in shown]
     grid = _grid(list(zip(*rows, strict=True)) if table.wide else rows, 1)
-    return grid if len(shown) == count else f"{grid}\n\n{len(shown)} of {count} rows; scores.csv has all."
+    return grid if len(shown) == count else f"{grid}\n\n{len(shown)} of {count} rows; results.nc has all."
 
 
 def _grid(rows: Sequence[Sequence[str]], names: int) -> str:

@@ -125,7 +125,7 @@ def _sheet(scores: Scores, plot: Plot, tables: list[Table], *selectors: Selector
 
 def _line_selector(scores: Scores, lines: list[str]) -> Selector:
     label = scores.view.series_label or "series"
-    return Selector("part", label, lines, prefix=f"{label} ")
+    return scores.part_selector(lines, label, f"{label} ")
 
 
 def _corner(scores: Scores) -> str:

@@ -32,13 +32,10 @@ def regular_raster(lat: Floats, lon: Floats, pixels: int) -> Raster:
 
 def scattered_raster(lat: Floats, lon: Floats, pixels: int) -> Raster:
     """Of a projected grid, whose coordinates have two axes, or of points."""
-    as_dots = lat.ndim == 1 and lat.size <= _MOST_DOTS
+    if lat.ndim == 1 and lat.size <= _MOST_DOTS:
+        return dot_raster(lat, lon)
     lat, lon = lat.ravel(), _unwrapped(lon.ravel())
-    margin = max(0.04 * max(np.ptp(lat), np.ptp(lon)), 0.5) if as_dots else 0.01 * np.ptp(lat) + 0.01
-    west, east = float(lon.min() - margin), float(lon.max() + margin)
-    south, north = max(float(lat.min() - margin), -90), min(float(lat.max() + margin), 90)
-    if as_dots:
-        return Raster(np.arange(lat.size)[None], (west, east), (south, north), (lon, lat))
+    (west, east), (south, north) = _extent(lat, lon, 0.01 * np.ptp(lat) + 0.01)
 
     from scipy.spatial import KDTree
 
@@ -59,11 +56,22 @@ def scattered_raster(lat: Floats, lon: Floats, pixels: int) -> Raster:
     return Raster(points, (west, east), (south, north), thinned=step > math.degrees(spacing))
 
 
+def dot_raster(lat: Floats, lon: Floats) -> Raster:
+    lon = _unwrapped(lon)
+    margin = 2 if np.ptp(lon) > 320 else max(0.04 * max(np.ptp(lat), np.ptp(lon)), 0.5)
+    return Raster(np.arange(lat.size)[None], *_extent(lat, lon, margin), (lon, lat))
+
+
+def _extent(lat: Floats, lon: Floats, margin: float) -> tuple[tuple[float, float], tuple[float, float]]:
+    west, east = float(lon.min() - margin), float(lon.max() + margin)
+    return (west, east), (max(float(lat.min() - margin), -90), min(float(lat.max() + margin), 90))
+
+
 def _unwrapped(lon: Floats) -> Floats:
     """Longitudes that run on without a jump: cut at their widest gap, or round the globe at the date line."""
     distinct = np.unique(lon % 360)
     gaps = np.diff(distinct, append=distinct[0] + 360)
-    is_global = len(gaps) > 2 and gaps.max() < max(1.5 * np.median(gaps), 5)
+    is_global = len(gaps) > 2 and gaps.max() < max(1.5 * np.median(gaps), 40)
     west = -180 if is_global else (distinct[(gaps.argmax() + 1) % len(gaps)] + 180) % 360 - 180 - 1e-6
     unwrapped: Floats = (lon - west) % 360 + west
     return unwrapped

@@ -38,7 +38,8 @@ def opening(groups: Mapping[str, xr.Dataset], run: Run, cautions: Mapping[str, s
         else f"For a scorecard, score {run.baseline} and another forecast with a metric that ranks them."
     )
     sheets = {name: _headlines(metrics) for name, metrics in by_variable.items()}
-    return Chart("Headline scores", "", advice, "variable", sheets) if sheets else None
+    caution = wording.training_caution(run, wording.stated_shares(run, list(run.forecasts), list(sheets)))
+    return Chart("Headline scores", "", advice, "variable", sheets, caution=caution) if sheets else None
 
 
 def _has_scale(dataset: xr.Dataset, run: Run) -> bool:
@@ -87,7 +88,9 @@ def _row(scores: Scores, forecast: str, better: str, columns: list[int]) -> Card
         percent = np.where(difference == 0, 0, 100 * difference / np.abs(baseline))
     gain = np.nan_to_num(percent if better == "higher" else -percent)
     shade = len(style.PERCENT_STEPS) + np.sign(gain) * np.digitize(np.abs(gain), style.PERCENT_STEPS)
-    cells = (percent, shade.astype(np.uint8), (low > 0) | (high < 0))
+    both = [scores.forecasts.index(name) for name in (forecast, scores.run.baseline)]
+    trained = scores.in_training[both].any(axis=0)[..., None]
+    cells = (percent, shade.astype(np.uint8), (low > 0) | (high < 0), np.broadcast_to(trained, percent.shape))
     return CardRow(scores.variable, *(_cut(own, along, columns) for own in cells))
 
 
@@ -98,7 +101,9 @@ def _headlines(metrics: list[Scores]) -> Sheet:
     entries = []
     for scores in alike[:_MOST_HEADLINES]:
         for number, forecast in enumerate(scores.forecasts):
-            estimate = (_cut(scores.arrays[name][number], along, columns) for name in ESTIMATE)
+            arrays = [scores.arrays[name][number] for name in ESTIMATE]
+            trained = np.broadcast_to(scores.in_training[number, ..., None], arrays[0].shape)
+            estimate = (_cut(own, along, columns) for own in (*arrays, trained))
             entries.append(Entry(f"{wording.with_units(scores.label, scores.units)}, {forecast}", *estimate))
     title = wording.variable_title(first.variable)
     table = Table(title, [first.along(along)[at] for at in columns], entries, wide=True)

@@ -1,5 +1,6 @@
 """One metric's numbers for one variable, arranged for charts."""
 
+import dataclasses
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -29,7 +30,8 @@ def labels_of(dataset: xr.Dataset, name: str) -> list[str]:
 def lead_selector(hours: Floats) -> Selector:
     """It begins halfway to the longest lead."""
     middle = np.where(hours > 0, np.abs(hours - hours.max() / 2), np.inf).argmin()
-    return Selector("lead", "lead", wording.lead_labels(hours), int(middle), "lead ")
+    labels = wording.lead_labels(hours)
+    return Selector("lead", "lead", labels, int(middle), [f"lead {label}" for label in labels])
 
 
 class Scores:
@@ -61,6 +63,9 @@ class Scores:
             name: array[np.ix_(*kept[: array.ndim])] for name, array in own.items() if array.ndim > 2
         }
         """`[forecast, region, group, lead, part]`; `cases` and `coverage` lack the last axis."""
+        trained = [run.forecasts[name].trained_on(variable, self.groups, self.hours) > 0 for name in self.forecasts]
+        self.in_training = np.reshape(trained, (len(self.forecasts), len(self.groups), len(self.hours)))
+        self._variable_units = labels_of(dataset, "variable_units")[position] if "variable_units" in dataset else ""
         self.looks = style.looks(run)
 
     def selectors(self, along: str) -> list[Selector]:
@@ -70,9 +75,13 @@ class Scores:
             Selector("region", "region", self.regions),
             Selector("group", group, self.groups),
             lead_selector(self.hours),
-            Selector("part", what or "part", self.parts, prefix=f"{what}: " if what else ""),
+            self.part_selector(self.parts, what or "part", f"{what}: " if what else ""),
         ]
         return [selector for selector in every if selector.name != along]
+
+    def part_selector(self, labels: list[str], what: str, prefix: str) -> Selector:
+        captions = wording.threshold_captions(labels, what, self._variable_units)
+        return Selector("part", what, labels, captions=[prefix + own for own in captions])
 
     def along(self, axis: str) -> list[str]:
         """The labels of the leads or groups."""
@@ -94,7 +103,11 @@ class Scores:
         self, name: str, forecast: int, along: str, parts: ArrayLike | None = None, of: Sequence[str] = ESTIMATE
     ) -> Entry:
         value, low, high = (self.numbers(own, forecast, along, parts) for own in of)
-        return Entry(name, value, low, high) if np.isfinite(low.values).any() else Entry(name, value)
+        entry = Entry(name, value, low, high) if np.isfinite(low.values).any() else Entry(name, value)
+        if not self.in_training[forecast].any():
+            return entry
+        marks = np.expand_dims(self.in_training[forecast], (0, *range(3, value.values.ndim)))
+        return dataclasses.replace(entry, in_training=Varying(np.broadcast_to(marks, value.values.shape), value.by))
 
     def entries(self, along: str, parts: ArrayLike | None = None) -> list[Entry]:
         return [self.entry(name, number, along, parts) for number, name in enumerate(self.forecasts)]
@@ -102,7 +115,8 @@ class Scores:
     def series(self, mark: Any, forecast: str, x: Any, entry: Entry, dash: str = "solid") -> Series:
         look, count = self.looks[forecast], entry.value.values.shape[entry.value.by.index(None)]
         marker = look.marker if count <= 25 else None
-        return Series(mark, entry.name, look.colour, x, entry.value, entry.low, entry.high, marker, dash)
+        name = wording.marked(entry.name, self.in_training[self.forecasts.index(forecast)].any())
+        return Series(mark, name, look.colour, x, entry.value, entry.low, entry.high, marker, dash)
 
     def basis(self, along: str) -> dict[str, Any]:
         """A sheet's `cases` and `coverage`."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from wxlens.data import HOUR, Duration, InputError
 from wxlens.plugin import Findings, Report
@@ -20,6 +20,9 @@ Some = Annotated[
     BeforeValidator(lambda value: value if value in ("all", None) or isinstance(value, list | tuple) else [value]),
 ]
 _MOST_BY_DEFAULT = {"metric": None, "variable": 6, "part": 4}
+_ONE_BY_DEFAULT = {"region", "group", "lead"}
+_NAMED = {*_MOST_BY_DEFAULT, *_ONE_BY_DEFAULT}
+"""The selectors that have an option of their own."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class StaticReport(Report):
     """For charts at one lead. By default the one halfway to the longest; or `all`."""
     parts: Some[str] = None
     """For charts of one threshold, field or the like. By default the first four; or `all`."""
+    others: dict[str, Some[str | float]] = Field(default_factory=dict)
+    """For a figure's other dimensions, such as `{snapshot: all}`. By default the first four labels of each."""
 
     def states(self, chart: Chart) -> Iterator[State]:
         if chart.metric and not self._positions("metric", [chart.metric]):
@@ -55,7 +60,7 @@ class StaticReport(Report):
             for positions in itertools.product(*options):
                 chosen = list(zip(sheet.selectors, positions, strict=True))
                 choice: Choice = {own.name: at for own, at in chosen}
-                labels = [key, *(own.labels[at] for own, at in chosen if own.labels[at])]
+                labels = list(filter(None, [key, *(own.labels[at] for own, at in chosen)]))
                 yield State(pick(sheet, choice), sheet.subtitle(choice), labels)
 
     def check_names(self, findings: Findings, shown: Contents) -> None:
@@ -64,6 +69,11 @@ class StaticReport(Report):
             known.setdefault(chart.switch, {}).update(dict.fromkeys(chart.sheets))
             for selector in (own for sheet in chart.sheets.values() for own in sheet.selectors):
                 known.setdefault(selector.name, {}).update(dict.fromkeys(filter(None, selector.labels)))
+        if unknown := self.others.keys() - (known.keys() - _NAMED):
+            raise InputError(
+                f"The report '{self.name}' has '{min(unknown)}' under `others`, but no figure leaves that to choose. "
+                f"They leave: {', '.join(sorted(known.keys() - _NAMED)) or 'nothing'}."
+            )
         for name, labels in known.items():
             for spellings in self._wanted(name):
                 if labels and not labels.keys() & set(spellings):
@@ -72,20 +82,23 @@ class StaticReport(Report):
                         f"They have: {', '.join(list(labels)[:30])}."
                     )
 
+    def _option(self, name: str) -> Any:
+        return getattr(self, f"{name}s") if name in _NAMED else self.others.get(name)
+
     def _wanted(self, name: str) -> list[list[str]]:
         """The labels that each wanted item may have."""
-        option: Any = getattr(self, f"{name}s")
+        option = self._option(name)
         if not isinstance(option, tuple):
             return []
         if name != "lead":
-            return [[label] for label in option]
+            return [[label if isinstance(label, str) else f"{label:g}"] for label in option]
         # Beside a whole month, a lead is labelled in months; beside one hour, in hours.
         return [[wording.lead_labels(np.array([lead / HOUR, other]))[0] for other in (1, 730)] for lead in option]
 
     def _positions(self, name: str, labels: Sequence[str], default: int = 0) -> list[int]:
-        option, every = getattr(self, f"{name}s"), list(range(len(labels)))
+        option, every = self._option(name), list(range(len(labels)))
         if option == "all" or list(labels) == [""]:
             return every
         if option is None:
-            return every[: _MOST_BY_DEFAULT[name]] if name in _MOST_BY_DEFAULT else [default]
+            return [default] if name in _ONE_BY_DEFAULT else every[: _MOST_BY_DEFAULT.get(name, 4)]
         return [at for at in every if any(labels[at] in spellings for spellings in self._wanted(name))]

@@ -17,6 +17,7 @@ TRUTH = "#111111"
 GUIDE = "#6b7280"
 SEQUENTIAL = ("#fdfbe4", "#dcefb8", "#a3d7b0", "#5fb9b8", "#3391b8", "#2b63a5", "#28357f")
 DIVERGING = ("#1d4f91", "#5b9bcb", "#bcd9ea", "#f8f8f6", "#f8cbb0", "#dd7c5c", "#a11d2b")
+NEGATIVE, POSITIVE = "#4b8bc2", "#d4644a"
 
 PERCENT_STEPS = (1, 2, 5, 10, 20, 50)
 _WORSE = ("#fdeee6", "#fbdac8", "#f6bb9e", "#ea9272", "#c9503f", "#9c1f2b")
@@ -32,11 +33,12 @@ class Look:
     marker: str
 
 
+def look(number: int) -> Look:
+    return Look(_FORECASTS[number % len(_FORECASTS)], _MARKERS[number % len(_MARKERS)])
+
+
 def looks(run: Run) -> dict[str, Look]:
-    return {
-        name: Look(_FORECASTS[number % len(_FORECASTS)], _MARKERS[number % len(_MARKERS)])
-        for number, name in enumerate(run.forecasts)
-    }
+    return {name: look(number) for number, name in enumerate(run.forecasts)}
 
 
 def panel_columns(panels: int, most: int = 3) -> int:

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterable, Mapping
 
 import numpy as np
+import xarray as xr
 
 from wxlens.data import QUANTITIES, Floats, split_level
 from wxlens.plugin import Run
-from wxlens_reports.chart import Axis, Sheet
+from wxlens_reports.chart import Axis, CardRow, Sheet
 
 SIMULATED = "Simulated data"
 MISSING = "–"
@@ -39,6 +41,12 @@ def percent(value: float) -> str:
     return ("+" if value > 0 else "−" if value < 0 else "") + size
 
 
+def card_cells(row: CardRow) -> list[str]:
+    """Of a picked row, like `scorecard` in `page/page.js`."""
+    cells = zip(row.percent, row.significant, row.in_training, strict=True)
+    return [percent(value) + "*" * int(real) + "†" * int(trained) for value, real, trained in cells]
+
+
 def basis(sheet: Sheet) -> str:
     """What a picked sheet's numbers rest on, like `basis` in `page/data.js`."""
     if sheet.cases is None or not np.isfinite(sheet.cases).any():
@@ -54,6 +62,39 @@ def with_units(title: str, units: str) -> str:
     if "(" in units:
         return f"{title} [{units}]"
     return f"{title} ({'dimensionless' if units == '1' else units})" if units else title
+
+
+def marked(text: str, in_training: bool) -> str:
+    return f"{text} †" if in_training else text
+
+
+def axis_name(coordinate: xr.DataArray) -> str:
+    name = str(coordinate.name)
+    return str(coordinate.attrs.get("long_name") or name.removesuffix("_hours").replace("_", " "))
+
+
+def array_title(array: xr.DataArray, nameless: str) -> str:
+    units = str(array.attrs.get("units", ""))
+    return with_units(str(array.attrs.get("long_name") or nameless), "" if units == "1" else units)
+
+
+def coordinate_labels(coordinate: xr.DataArray) -> list[str]:
+    values = coordinate.values
+    if coordinate.name == "lead_hours":
+        return lead_labels(values.astype(float))
+    if values.dtype.kind == "M":
+        daily = (values == values.astype("datetime64[D]")).all()
+        return [own.replace("T", " ") for own in np.datetime_as_string(values, "D" if daily else "m").tolist()]
+    if values.dtype.kind in "iuf":
+        units = str(coordinate.attrs.get("units", "1"))
+        return [f"{own:.{6 if values.dtype.kind == 'f' else 19}g}{f' {units}' * (units != '1')}" for own in values]
+    return [str(own) for own in values]
+
+
+def threshold_captions(labels: list[str], what: str, units: str) -> list[str]:
+    """A threshold that is a number is in its variable's unit."""
+    united = what == "threshold" and units not in ("", "1")
+    return [f"{own} {units}" if united and re.fullmatch(r"[-−]?[\d.]+", own) else own for own in labels]
 
 
 def variable_title(variable: str) -> str:
@@ -72,12 +113,24 @@ def failures(run: Run) -> list[str]:
     return [f"{name} ({', '.join(own)}): {message}." for (name, message), own in variables.items()]
 
 
+def stated_shares(run: Run, forecasts: list[str], variables: list[str]) -> dict[str, list[float]]:
+    """By forecast, the shares of case metrics' cases in its training years."""
+    return {
+        name: [own.share for own in run.forecasts[name].in_training if own.variable in variables] for name in forecasts
+    }
+
+
+def training_caution(run: Run, shares: Mapping[str, Iterable[float]]) -> str:
+    return ". ".join(filter(None, (run.training_note(name, own) for name, own in shares.items())))
+
+
 def forecast_roles(run: Run) -> dict[str, str]:
     """Each forecast's size, and whether it is the baseline or simulated."""
     roles, mixed = {}, not all(record.simulated for record in run.forecasts.values())
     for name, record in run.forecasts.items():
         sizes = " or ".join(map(str, sorted(set(record.members.values()))))
         words = ["single forecast" if sizes == "1" else f"{sizes} members"] if sizes else []
+        words += [f"trained on {record.trained_span}"] * bool(record.training_years)
         roles[name] = ", ".join(
             words + ["baseline"] * (name == run.baseline) + ["simulated"] * (mixed and record.simulated)
         )
@@ -130,3 +183,13 @@ def named_axis(title: str, names: list[str], x: Floats | None = None, room: int 
         if pair[0] - ticks[-1][0] >= apart:
             ticks.append(pair)
     return Axis(title, limits=limits, ticks=ticks, names=pairs)
+
+
+def degree_ticks(low: float, high: float, sides: str) -> list[tuple[float, str]]:
+    steps = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60)
+    step = next((step for step in steps if (high - low) / step <= (5 if sides == "WE" else 6.5)), 90)
+    ticks = []
+    for multiple in range(math.ceil(low / step), math.floor(high / step) + 1):
+        degrees = round((multiple * step + 180) % 360 - 180, 2)
+        ticks.append((multiple * step, f"{abs(degrees):g}°{sides[degrees > 0] if degrees % 180 else ''}"))
+    return ticks

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import wxlens
+from reports import studied
 from synthetic import forecast, truth
 from wxlens.plugin import CaseMetric, MapMetric, View
 
@@ -88,6 +89,11 @@ def hostile():
 @pytest.fixture(scope="session")
 def places():
     return Places()
+
+
+@pytest.fixture(scope="session")
+def study():
+    return studied.results_of(studied.everything(HOSTILE), ("old", HOSTILE))
 
 
 @pytest.fixture(scope="session")

@@ -69,7 +69,7 @@ def everything(second="new"):
             captions=xr.full_like(bias.isel(lat=0, lon=0, drop=True), "mean 0.00 K", object),
         ),
         Map("pull", pull, title="Sensitivity", signed=True, places=[(50, -10)]),
-        Lines("by_lead", by_lead, title="Bias by lead", x="lead_hours", low=by_lead - 0.05, high=by_lead + 0.1, ideal=0),
+        Lines("by_lead", by_lead, title="By lead", x="lead_hours", low=by_lead - 0.05, high=by_lead + 0.1, ideal=0),
         Lines("spread", labelled(density, "1/K", "density", forecast=["truth", *names], t2m=x), title="Days", x="t2m"),
         Bars("share", share, title="Impact by data type", x="data_type", low=share - 3, high=share + 4),
         Bars("grouped", by_lead, title="Bias", x="lead_hours"),

@@ -116,10 +116,10 @@ def test_grouped_leads_are_drawn_both_ways():
 
 def test_maps_share_a_scale_that_is_symmetric_where_signed(results):
     mean, error = (sheet(results, "places", part=part).picture for part in (0, 1))
-    assert error.scale_limits[0] == -error.scale_limits[1]
-    assert (tuple(error.colours), tuple(mean.colours)) == (style.DIVERGING, style.SEQUENTIAL)
-    assert 278 < mean.scale_limits[0] < 280 < mean.scale_limits[1] < 282
-    assert (mean.fields.shape, error.scale_title) == ((3, 5, 8), "error (K)")
+    assert error.scale.limits[0] == -error.scale.limits[1]
+    assert (tuple(error.scale.colours), tuple(mean.scale.colours)) == (style.DIVERGING, style.SEQUENTIAL)
+    assert 278 < mean.scale.limits[0] < 280 < mean.scale.limits[1] < 282
+    assert (mean.fields.shape, error.scale.title) == ((3, 5, 8), "error (K)")
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_stations_are_dots(places):
     time = synthetic.START + 24 * synthetic.HOUR
     table = pd.DataFrame({"time": time, "lat": [40, 50], "lon": [-5, 10], "variable": "t2m", "value": 280.0})
     atlas = sheet(wxlens.score(forecasts, table, metrics=[places]), "places").picture
-    assert sorted(zip(*np.round(atlas.dots), strict=True)) == [(-5, 40), (10, 50)]
+    assert sorted(zip(*np.round(atlas.earth.dots), strict=True)) == [(-5, 40), (10, 50)]
 
 
 def test_coastlines_lie_on_coasts_and_have_no_seams():

@@ -150,3 +150,20 @@ def test_stations_at_one_lead_without_a_baseline(opened, places):
     assert chart(page, "places").locator(".point").count() == 2
     assert "imulated" not in page.locator("main").inner_text()
     assert page.trouble == []
+
+
+def test_a_studys_figures_are_drawn_and_chosen(opened, study, hostile):
+    page = opened(study)
+    marks = {"bias": (".hm image", 4), "by lead": (".js-line", 3), "share": (".bars .point", 4), "matrix": (".hm", 2)}
+    for name, (query, count) in marks.items():
+        assert chart(page, f"study: {name}").locator(f".cartesianlayer {query}").count() == count, name
+    assert hostile in chart(page, "study: bias").text_content()
+    assert traces(chart(page, "study: share"))[0]["x"] == [-60, -30, -15]
+    pull = study.figures["study"][1].values.sel(snapshot=9000).values
+    zeros, dots, *_ = traces(chart(page, "study: pull", snapshot="9000"))
+    assert len(zeros["x"]) == (pull == 0).sum()
+    assert dots["marker"]["color"] == pytest.approx(sorted(pull[pull != 0], key=abs))
+    assert chart(page, "study: scores").locator("td").first.inner_text().startswith("−0.5†")
+    assert chart(page, "study_harmful.csv").locator("th").all_inner_texts()[-3:] == ["007", "NA", "=1+1"]
+    assert page.evaluate("window.hacked") is None
+    assert page.trouble == []

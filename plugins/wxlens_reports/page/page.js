@@ -13,9 +13,12 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+const dagger = (item, at) => (item.in_training?.[at] ? "†" : "");
+
 function numbersTable({ corner, labels, entries, wide }) {
   const cell = (entry, at) =>
-    element("td", {}, number(entry.value[at]), element("small", {}, interval(entry.low, entry.high, at)));
+    element("td", {}, number(entry.value[at]), dagger(entry, at),
+      element("small", {}, interval(entry.low, entry.high, at)));
   const heading = (text) => element("th", {}, text);
   const rows = [
     [corner, ...entries.map((entry) => entry.name)].map(heading),
@@ -29,7 +32,8 @@ function scorecard(card, caption) {
   const cell = (row, at) => {
     const [background, color] = Number.isNaN(row.percent[at]) ? [] : card.shades[row.shade[at]];
     const className = row.significant[at] ? "significant" : "";
-    return element("td", { className, style: { background, color } }, percent(row.percent[at]) + (className && "*"));
+    const text = percent(row.percent[at]) + (className && "*") + dagger(row, at);
+    return element("td", { className, style: { background, color } }, text);
   };
   const blocks = card.blocks.flatMap((block) => [
     element("tr", { className: "block" }, element("th", { colSpan: card.columns.length + 1 },
@@ -60,7 +64,8 @@ class ChartView {
     this.chosen = {};
     this.stale = true;
     const pictures = [...this.sheets.values()].map((sheet) => sheet.picture);
-    root.classList.toggle("broad", pictures.some((own) => own?.kind === "atlas" || own?.columns > 2));
+    root.classList.toggle("broad", pictures.some((own) => own?.kind === "atlas" || own?.columns > 1 + !own?.sideways));
+    root.classList.toggle("listing", pictures.every((own) => !own));
     this.find("details").addEventListener("toggle", () => this.showTables());
     this.settle();
   }
@@ -82,7 +87,7 @@ class ChartView {
       const focused = this.root.contains(document.activeElement) && document.activeElement.name;
       const offered = selectors.filter((selector) => selector.labels.length > 1);
       this.find(".selectors").replaceChildren(...offered.map((selector) => this.control(selector)));
-      if (focused) this.find(`select[name=${focused}]`)?.focus();
+      if (focused) this.find(`select[name=${CSS.escape(focused)}]`)?.focus();
     }
     for (const select of this.root.querySelectorAll("select")) select.selectedIndex = this.choice[select.name];
     this.sheet = sheet;
@@ -109,7 +114,8 @@ class ChartView {
     this.stale = false;
     const sheet = (this.picked = pick(this.sheet, this.choice));
     const subtitle = sheet.selectors
-      .flatMap(({ name, labels, prefix }) => (labels[this.choice[name]] ? [prefix + labels[this.choice[name]]] : []))
+      .filter(({ name, labels }) => labels[this.choice[name]])
+      .map(({ name, labels, captions }) => captions[this.choice[name]] ?? labels[this.choice[name]])
       .join(" · ");
     const { picture, title } = sheet;
     const frame = this.find(".picture");

@@ -7,6 +7,7 @@ const TITLE_HEIGHT = 56;
 // Plotly reads its labels as HTML and templates.
 const literal = (text) => text.replace(/[&<>%$]/g, (letter) => `&#${letter.charCodeAt(0)};`);
 const suffix = (panel) => (panel ? panel + 1 : "");
+const labelWidth = (axis) => 7 * Math.min(50, Math.max(0, ...axis.ticks.map(([, text]) => text.length)));
 const onPanel = (panel) => ({ xaxis: `x${suffix(panel)}`, yaxis: `y${suffix(panel)}` });
 
 function axisLayout(axis) {
@@ -24,7 +25,7 @@ function axisLayout(axis) {
 // Lays the panels out in pixels, under the title and above `bottom`.
 function panelLayout(titles, columns, { width, panelWidth, panelHeight, gap, left, bottom, shared }, axes) {
   const rows = Math.ceil(titles.length / columns);
-  const heading = titles.some(Boolean) ? 24 : 4;
+  const heading = titles.some(Boolean) ? 6 + 18 * Math.max(...titles.map((own) => own.split("\n").length)) : 4;
   const inner = { x: columns * (panelWidth + gap.x) - gap.x, y: rows * (heading + panelHeight + gap.y) - gap.y };
   const layout = {
     width, height: TITLE_HEIGHT + inner.y + bottom, annotations: [],
@@ -54,7 +55,7 @@ function panelLayout(titles, columns, { width, panelWidth, panelHeight, gap, lef
 
 function note(text, x, y, style) {
   const place = { x, y, xref: "paper", yref: "paper", xanchor: "center", yanchor: "bottom" };
-  return { text: literal(text), ...place, showarrow: false, font: { size: 14 }, ...style };
+  return { text: literal(text).replaceAll("\n", "<br>"), ...place, showarrow: false, font: { size: 14 }, ...style };
 }
 
 function seriesTraces(series, xAxis, yAxis, listed) {
@@ -65,7 +66,7 @@ function seriesTraces(series, xAxis, yAxis, listed) {
   const names = new Map(xAxis.names.map(([at, name]) => [Math.fround(at), name]));
   const hover = (at) => {
     const range = interval(series.low, series.high, at);
-    const place = names.get(series.x[at]) ?? number(series.x[at]);
+    const place = names.get(series.mark === "bars" ? Math.round(series.x[at]) + 0 : series.x[at]) ?? number(series.x[at]);
     return `${literal(series.name)}<br>${literal(place)}: <b>${number(series.y[at])}</b>${range && ` (${range})`}`;
   };
   const { mark, colour: color } = series;
@@ -78,6 +79,8 @@ function seriesTraces(series, xAxis, yAxis, listed) {
     line: { color, width: series.width, dash: series.dash === "dash" ? "6px,4px" : series.dash },
     marker: { color, symbol: series.marker ?? "circle", size: mark === "points" ? 11 : 6.5 },
   };
+  if (mark === "bars") trace.width = series.span;
+  if (mark === "cloud") return [{ ...trace, mode: "markers", marker: { color, size: 4, opacity: 0.35 } }];
   if (!bounded.length) return [trace];
   if (mark !== "line" || bounded.length === 1) {
     const reach = (bounds) => kept.map((at) => Math.abs(bounds[at] - series.y[at]));
@@ -93,28 +96,34 @@ function seriesTraces(series, xAxis, yAxis, listed) {
   return [band, trace];
 }
 
+const turned = ({ x, y, error_y, ...trace }) => ({ ...trace, x: y, y: x, error_x: error_y, orientation: "h" });
+
 function plotFigure(plot, width) {
   const listed = new Set();
   const data = plot.panels.flatMap((panel, position) =>
     panel.series.flatMap((series) => {
       const isNew = !["", ...plot.unlisted, ...listed].includes(series.name) && series.y.some(Number.isFinite);
       if (isNew) listed.add(series.name);
-      return seriesTraces(series, panel.x, plot.y, isNew).map((trace) => ({ ...trace, ...onPanel(position) }));
+      const traces = seriesTraces(series, panel.x, plot.y, isNew);
+      return traces.map((trace) => ({ ...(plot.sideways ? turned(trace) : trace), ...onPanel(position) }));
     }),
   );
-  const [left, gap] = [76, { x: plot.shared ? 20 : 52, y: 54 }];
+  const rows = plot.panels[0].x;
+  const [left, gap] = [plot.sideways ? 16 + labelWidth(rows) : 76, { x: plot.shared ? 20 : 52, y: 54 }];
   const room = Math.min((width - left - 24 + gap.x) / plot.columns - gap.x, 760);
-  const panelHeight = plot.square ? Math.min(room, 330) : plot.panels.length > plot.columns ? 230 : 280;
+  const upright = plot.square ? Math.min(room, 330) : plot.panels.length > plot.columns ? 230 : 280;
+  const panelHeight = plot.sideways ? 10 + plot.row_pixels * rows.ticks.length : upright;
   const entryWidth = 50 + 7 * Math.max(0, ...[...listed].map((name) => name.length));
   const bottom = 54 + 22 * Math.ceil(listed.size / Math.max(1, Math.floor((width - left) / entryWidth)));
   const panelWidth = plot.square ? panelHeight : room;
   const sizes = { width, panelWidth, panelHeight, gap, left, bottom, shared: plot.shared };
-  const layout = panelLayout(plot.panels.map((panel) => panel.title), plot.columns, sizes, (panel) => [
-    { ...axisLayout(plot.panels[panel].x), showgrid: plot.panels[panel].series[0]?.mark === "line" },
-    axisLayout(plot.y),
-    plot.panels[panel].x.title,
-    plot.y.title,
-  ]);
+  const layout = panelLayout(plot.panels.map((panel) => panel.title), plot.columns, sizes, (panel) => {
+    const { x, series } = plot.panels[panel];
+    const along = { ...axisLayout(x), showgrid: ["line", "cloud"].includes(series[0]?.mark) };
+    return plot.sideways
+      ? [{ ...axisLayout(plot.y), ...(panel && { matches: "x" }) }, along, plot.y.title]
+      : [along, axisLayout(plot.y), x.title, plot.y.title];
+  });
   plot.panels.forEach(({ series }, panel) => {
     if (series.some((own) => own.mark !== "guide" && own.y.some(Number.isFinite))) return;
     const { xaxis, yaxis } = onPanel(panel);
@@ -124,52 +133,7 @@ function plotFigure(plot, width) {
   const legend = {
     orientation: "h", x: 0.02, xref: "container", y, yanchor: "top", tracegroupgap: 0, traceorder: "normal",
   };
-  return { data, layout: { ...layout, legend, showlegend: true, bargap: 0.12 } };
-}
-
-function atlasFigure(atlas, width) {
-  const [[west, east], [south, north]] = [atlas.x.limits, atlas.y.limits];
-  const hovertemplate = (value) => `%{y:.2f}°N %{x:.2f}°E: <b>%{${value}:.4~g}</b><extra></extra>`;
-  const data = atlas.fields.flatMap((field, panel) => {
-    const [dx, dy] = [(east - west) / field[0].length, (north - south) / field.length];
-    const valued = (values) => values.filter((_, at) => Number.isFinite(field[0][at]));
-    const values = atlas.dots
-      ? {
-          type: "scatter", mode: "markers", x: valued(atlas.dots[0]), y: valued(atlas.dots[1]),
-          marker: {
-            color: valued(field[0]), coloraxis: "coloraxis", size: field[0].length > 500 ? 5 : 10,
-            line: { width: 0.4, color: INK },
-          },
-          hovertemplate: hovertemplate("marker.color"),
-        }
-      : {
-          type: "heatmap", z: field, x0: west + dx / 2, dx, y0: south + dy / 2, dy, coloraxis: "coloraxis",
-          hoverongaps: false, hovertemplate: hovertemplate("z"),
-        };
-    const [x, y] = atlas.coast;
-    const coast = { type: "scatter", mode: "lines", x, y, line: { color: INK, width: 0.7 }, hoverinfo: "skip" };
-    return (atlas.dots ? [coast, values] : [values, coast]).map((trace) => ({ ...trace, ...onPanel(panel) }));
-  });
-  const [left, gap] = [52, { x: 24, y: 28 }];
-  const shape = (atlas.stretch * (north - south)) / (east - west);
-  const panelWidth = Math.min((width - left - 100 + gap.x) / atlas.columns - gap.x, 440 / shape);
-  const panelHeight = Math.max(panelWidth * shape, 40);
-  const sizes = { width, panelWidth, panelHeight, gap, left, bottom: 32, shared: true };
-  const framed = (axis) => ({ ...axisLayout(axis), showgrid: false, mirror: true });
-  const layout = panelLayout(atlas.titles, atlas.columns, sizes, (panel) => [
-    { ...framed(atlas.x), ...(panel && { matches: "x" }) },
-    framed(atlas.y),
-  ]);
-  const coloraxis = {
-    cmin: atlas.scale_limits[0], cmax: atlas.scale_limits[1],
-    colorscale: atlas.colours.map((colour, at) => [at / (atlas.colours.length - 1), colour]),
-    colorbar: {
-      title: { text: literal(atlas.scale_title), side: "right" }, thickness: 14, outlinewidth: 0, x: 1, xpad: 14,
-      lenmode: "pixels", len: Math.min(layout.height - TITLE_HEIGHT - 20, 320),
-      exponentformat: "power", minexponent: 5,
-    },
-  };
-  return { data, layout: { ...layout, coloraxis, showlegend: false, plot_bgcolor: atlas.dots ? "white" : "#e4e6e9" } };
+  return { data, layout: { ...layout, legend, showlegend: true, barmode: "overlay" } };
 }
 
 // The titles are part of the figure, so that a saved picture says what it shows.

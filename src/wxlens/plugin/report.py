@@ -56,6 +56,10 @@ class ForecastRecord(BaseModel):
     in_training: list[InTraining] = []
     """For case metrics. The others state it score by score."""
 
+    @property
+    def trained_span(self) -> str:
+        return ", ".join("–".join(map(str, dict.fromkeys(ends))) for ends in self.training_years)
+
     def trained_on(self, variable: str, groups: Sequence[str], lead_hours: Iterable[float]) -> Floats:
         """`[group, lead]`: the share that `in_training` states, or 0. NaN stands for no lead."""
         leads = [None if math.isnan(lead) else lead for lead in lead_hours]
@@ -103,8 +107,7 @@ class Run(BaseModel):
         if not positive:
             return ""
         extent = " to ".join(dict.fromkeys(f"{100 * share:.3g}" for share in (positive[0], positive[-1])))
-        ranges = self.forecasts[forecast].training_years
-        years = ", ".join("–".join(map(str, dict.fromkeys(ends))) for ends in ranges)
+        years = self.forecasts[forecast].trained_span
         return f"† {forecast}: {extent}% of the cases fall in its training years{years and f' ({years})'}"
 
 

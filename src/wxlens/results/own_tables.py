@@ -76,9 +76,7 @@ def _read_csv(path: Path, record: TableRecord) -> pd.DataFrame:
     if not record.columns:
         return pd.DataFrame()
     text = _text_columns(record)
-    frame = pd.read_csv(
-        path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
     for name in text:
         frame[name] = frame[name].fillna("").str.replace(f"^'(?={FORMULA})", "", regex=True)
     return frame.astype(record.columns)
