@@ -127,8 +127,8 @@ def _draw_series(axes: Axes, series: Series, x_axis: Axis, plot: Plot) -> Any:
         elif len(at):
             ink = INK if mark == "bars" else colour
             middle, reach = (low + high) / 2, abs(high - low) / 2
-            spots = (middle, at, None, reach) if plot.sideways else (at, middle, reach)
-            axes.errorbar(*spots, fmt="none", color=ink, capsize=2.5, linewidth=1.1)
+            spots = {"x": middle, "y": at, "xerr": reach} if plot.sideways else {"x": at, "y": middle, "yerr": reach}
+            axes.errorbar(**spots, fmt="none", color=ink, capsize=2.5, linewidth=1.1)
     if mark == "points":
         for place in zip(x, y, strict=True):
             axes.annotate(wording.number(place[1]), place, (9, 0), textcoords="offset points", va="center")

@@ -40,8 +40,8 @@ def draw_atlas(figure: Figure, atlas: Atlas) -> None:
         set_axis(axes, "y", atlas.y)
         if not earth:
             axes.tick_params(length=0)
-            for label in axes.get_xticklabels():
-                label.set(rotation=50, ha="right", rotation_mode="anchor")
+            for tick in axes.get_xticklabels():
+                tick.set(rotation=50, ha="right", rotation_mode="anchor")
     if earth:
         shape = earth.stretch * np.ptp(atlas.y.limits) / np.ptp(atlas.x.limits)
         width = min((6, 4.6, 3.4, 3)[atlas.columns - 1], 4.2 / shape)

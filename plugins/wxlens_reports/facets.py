@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from wxlens.plugin.outcome import Figure
+from wxlens.plugin import Figure
 from wxlens_reports import style, wording
 from wxlens_reports.chart import Atlas, Plot, Selector, Sheet, Table, Varying
 from wxlens_reports.scores import lead_selector
@@ -62,7 +62,7 @@ class Facets:
         """`[panel, *selectors, *together, *drawn]`, or without the last two."""
         inner = (*self.together, *self.figure.drawn) if drawn else ()
         sizes = {dim: self.figure.values.sizes[dim] for dim in (*self._panels, *self._chosen, *inner)}
-        values = array.variable.to_base_variable().set_dims(sizes).values
+        values: NDArray[Any] = array.variable.to_base_variable().set_dims(sizes).values
         return values.reshape(-1, *values.shape[len(self._panels) :])
 
     def columns(self, most: int) -> int:

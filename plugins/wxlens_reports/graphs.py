@@ -8,8 +8,7 @@ import numpy as np
 import xarray as xr
 
 from wxlens.data import Floats
-from wxlens.plugin import Run
-from wxlens.plugin.outcome import Bars, Cloud, HeatMap, Lines
+from wxlens.plugin import Bars, Cloud, HeatMap, Lines, Run
 from wxlens_reports import style, wording
 from wxlens_reports.chart import Atlas, Axis, Entry, Panel, Plot, Series, Sheet, Table, Varying, guide
 from wxlens_reports.facets import Facets
@@ -140,8 +139,9 @@ def cloud(figure: Cloud, marked: Collection[str]) -> Sheet:
     facets = Facets(figure, marked)
     columns, axis = facets.columns(3), Axis(wording.array_title(figure.x, "x"))
     xs, ys = (facets.arranged(own).astype(float) for own in (figure.x, figure.values))
+    colour = style.look(0).colour
     panels = [
-        Panel(facets.varying(title), axis, [Series("cloud", "", style.look(0).colour, *map(facets.varying, (x, y)))])
+        Panel(facets.varying(title), axis, [Series("cloud", "", colour, facets.varying(x), facets.varying(y))])
         for title, x, y in zip(facets.titles(columns), xs, ys, strict=True)
     ]
     return facets.sheet(Plot(panels, Axis(facets.value_title), columns, shared=False))

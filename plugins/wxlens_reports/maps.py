@@ -10,8 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from wxlens.data import Floats, Indices
-from wxlens.plugin import Run
-from wxlens.plugin.outcome import Map
+from wxlens.plugin import Map, Run
 from wxlens_reports import style, wording
 from wxlens_reports.chart import Atlas, Axis, Earth, Selector, Sheet, Varying
 from wxlens_reports.coastlines import coastlines
@@ -107,7 +106,7 @@ def _raster(array: xr.DataArray, pixels: int) -> Raster:
 
 def _cropped(figure: Map) -> Map:
     """Without the sites, and the outer rows and columns, that never have a value."""
-    present = np.isfinite(figure.values)
+    present = figure.values.notnull()
     if not present.any() or figure.drawn == ("point",):
         return figure
     kept = {}

@@ -14,7 +14,7 @@ def colour_scale(title: Any, fields: Floats, by: tuple[str, ...], signed: bool |
     """For `fields[map, *by, ...]`: one for each choice. `title` and `signed` may vary along the last of `by`."""
     shape = fields.shape[1 : 1 + len(by)]
     signs = np.broadcast_to(signed, shape)
-    limits = np.reshape([_limits(fields[:, *at], signs[at]) for at in np.ndindex(shape)], (*shape, 2))
+    limits = np.reshape([_limits(fields[:, *at], bool(signs[at])) for at in np.ndindex(shape)], (*shape, 2))
     own = by[len(by) - np.ndim(signed) :]
     return Scale(
         Varying(np.array(title), by[len(by) - np.ndim(title) :]),

@@ -89,7 +89,7 @@ def _row(scores: Scores, forecast: str, better: str, columns: list[int]) -> Card
     gain = np.nan_to_num(percent if better == "higher" else -percent)
     shade = len(style.PERCENT_STEPS) + np.sign(gain) * np.digitize(np.abs(gain), style.PERCENT_STEPS)
     both = [scores.forecasts.index(name) for name in (forecast, scores.run.baseline)]
-    trained = scores.in_training[both].any(axis=0)[..., None]
+    trained = np.expand_dims(scores.in_training[both].any(axis=0), -1)
     cells = (percent, shade.astype(np.uint8), (low > 0) | (high < 0), np.broadcast_to(trained, percent.shape))
     return CardRow(scores.variable, *(_cut(own, along, columns) for own in cells))
 

@@ -10,8 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from wxlens.data import Floats, InputError
-from wxlens.plugin import Findings, Run
-from wxlens.plugin.outcome import Bars, Cloud, Figure, HeatMap, Lines, Map
+from wxlens.plugin import Bars, Cloud, Figure, Findings, HeatMap, Lines, Map, Run
 from wxlens_reports import graphs, wording
 from wxlens_reports.chart import Chart, Entry, Selector, Sheet, Table, Varying
 from wxlens_reports.maps import figure_map

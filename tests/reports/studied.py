@@ -5,8 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from wxlens.data import RegularGrid, Sites
-from wxlens.plugin import ForecastRecord, Metric, Run
-from wxlens.plugin.outcome import Bars, Cloud, HeatMap, Lines, Map, Outcome, Score, on_map
+from wxlens.plugin import Bars, Cloud, ForecastRecord, HeatMap, Lines, Map, Metric, Outcome, Run, Score, on_map
 from wxlens.plugin.report import SourceRecord
 from wxlens.results import Results
 from wxlens.results.outcomes import outcome_group

@@ -12,7 +12,7 @@ import wxlens
 from reports.studied import GRID, labelled, results_of, score
 from wxlens.cli.output import show_results
 from wxlens.data import Sites
-from wxlens.plugin.outcome import Cloud, Lines, Map, Outcome, on_map
+from wxlens.plugin import Cloud, Lines, Map, Outcome, on_map
 
 
 def test_scores_become_rows_with_their_own_units_and_counts(study, hostile, tmp_path):
@@ -69,6 +69,12 @@ def test_arrays_with_unlike_labels_are_not_realigned():
     assert [group[name].dims[0] for name in arrays] == ["level", "level_2", "level", "site", "site_2"]
     assert (group["b"].sel(level_2=850), group["c"].attrs["step"]) == (3, "3")
     assert (group["d"].lat.values.tolist(), group["e"].lat_2.values.tolist()) == ([1, 2], [5, 6])
+
+
+def test_figures_that_share_an_axis_keep_their_own_titles():
+    lines = [labelled([1.0, 2], bin=xr.Variable("bin", [1, 2], {"units": units})) for units in ("K", "Pa")]
+    outcome = Outcome(figures=[Lines(name, own, title="", x="bin") for name, own in zip("ab", lines, strict=True)])
+    assert [own.values["bin"].attrs["units"] for own in results_of(outcome).figures["study"]] == ["K", "Pa"]
 
 
 def test_a_folder_gives_everything_back(study, tmp_path):

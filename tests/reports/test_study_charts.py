@@ -11,8 +11,7 @@ import wxlens
 from reports.studied import GRID, KINDS, labelled, results_of, score
 from wxlens.cli.output import show_results
 from wxlens.data import RegularGrid, Sites
-from wxlens.plugin.outcome import Lines, Map, Outcome, on_map
-from wxlens.plugin.report import InTraining
+from wxlens.plugin import InTraining, Lines, Map, Outcome, on_map
 from wxlens_reports import Figures, Html, Markdown, style
 from wxlens_reports.chart import pick
 from wxlens_reports.contents import contents

@@ -30,31 +30,33 @@ def stored_figure(figure: Figure, shelf: Shelf) -> dict[str, Any]:
     }
     taken, axes = shelf.put({name: fields[role] for role, name in names.items()})
     options = {name: np.asarray(own).tolist() for name, own in fields.items() if name not in names}
-    return {"kind": kind, "options": options, "arrays": {role: taken[own] for role, own in names.items()}, "axes": axes}
+    # An axis may be shared with a figure that titles it otherwise.
+    titles = {
+        str(name): {key: str(own.attrs[key]) for key in ("long_name", "units") if key in own.attrs}
+        | ({"units": "h"} if own.dtype.kind == "m" else {})
+        for name, own in figure.values.coords.items()
+    }
+    arrays = {role: taken[own] for role, own in names.items()}
+    return {"kind": kind, "options": options, "arrays": arrays, "axes": axes, "titles": titles}
 
 
 def figures_in(group: xr.Dataset) -> list[Figure]:
     """As their metric gave them."""
+    figures = []
+    for record in json.loads(group.attrs["figures"]):
+        arrays: dict[str, Any] = {role: _array(group, name, record) for role, name in record["arrays"].items()}
+        figures.append(_KINDS[record["kind"]](**record["options"], **arrays))
+    return figures
 
-    def array(name: str, axes: dict[str, str]) -> xr.DataArray:
-        own, given = group.variables[name], {stored: name for name, stored in axes.items()}
 
-        def renamed(variable: xr.Variable) -> xr.Variable:
-            return xr.Variable([given[str(dim)] for dim in variable.dims], variable.values, variable.attrs)
-
-        coordinates = {
-            given[stored]: renamed(group.variables[stored])
-            for stored in given
-            if stored in group.variables and set(group.variables[stored].dims) <= set(own.dims)
-        }
-        return xr.DataArray(renamed(own), coordinates, attrs=own.attrs)
-
-    return [
-        _KINDS[own["kind"]](
-            **own["options"], **{role: array(name, own["axes"]) for role, name in own["arrays"].items()}
-        )
-        for own in json.loads(group.attrs.get("figures", "[]"))
-    ]
+def _array(group: xr.Dataset, name: str, record: dict[str, Any]) -> xr.DataArray:
+    array, given = group.variables[name], {stored: own for own, stored in record["axes"].items()}
+    coordinates = {
+        own: ([given[dim] for dim in axis.dims], axis.values, record["titles"].get(own))
+        for stored, own in given.items()
+        if (axis := group.variables.get(stored)) is not None and set(axis.dims) <= set(array.dims)
+    }
+    return xr.DataArray(array.values, coordinates, [given[dim] for dim in array.dims], attrs=array.attrs)
 
 
 def _check(figure: Figure) -> None:
