@@ -1,8 +1,10 @@
 """What the benchmarks share: timing two sides in turn, and simulated fields."""
 
+import multiprocessing
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -69,3 +71,25 @@ def area_weights(lat):
 
 def values_of(results, *metrics):
     return np.concatenate([results.table.value[results.table.metric == metric] for metric in metrics])
+
+
+def matmul_rate():
+    """The machine's float32 GFLOP/s on 40960 x 512 by 512 x 512, by which times become costs."""
+    import torch
+
+    left, right, out = torch.randn(40960, 512), torch.randn(512, 512), torch.empty(40960, 512)
+    ((seconds, _),) = race(lambda: torch.mm(left, right, out=out), repeats=10)
+    return 2 * 40960 * 512 * 512 / seconds / 1e9
+
+
+def _with_peak(function, arguments):
+    result = function(*arguments)
+    # Unlike getrusage's, this high-water mark does not begin at the parent's.
+    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    return result, int(peak.split()[1]) * 1024 / 1e9
+
+
+def in_subprocess(function, *arguments):
+    """A top-level function's result in a fresh process, and that process's peak memory in GB."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, arguments).result()

@@ -19,7 +19,14 @@ def saturation_pressure(temperature: Any) -> Any:
     return 611.2 * np.exp(17.67 * (temperature - 273.15) / (temperature - 29.65))
 
 
-def _dew_point(vapour: Any, temperature: Any, pressure: Any) -> Any:
+def mixed_saturation_pressure(temperature: Any) -> Any:
+    """Over water above 0 °C, over ice below -23 °C, and blended between, as in the IFS and so in ERA5's `r`."""
+    ice = 611.21 * np.exp(22.587 * (temperature - 273.16) / (temperature + 0.7))
+    liquid_share = np.clip((temperature - 250.16) / 23, 0, 1) ** 2
+    return ice + liquid_share * (saturation_pressure(temperature) - ice)
+
+
+def _dew_point(vapour: Any, saturation: Any, pressure: Any) -> Any:
     # Models overshoot to zero and below, where there is no dew point.
     logarithm = np.log(np.maximum(vapour, 1e-6) / 611.2)
     return 273.15 + 243.5 * logarithm / (17.67 - logarithm)
@@ -27,19 +34,23 @@ def _dew_point(vapour: Any, temperature: Any, pressure: Any) -> Any:
 
 Formula = Callable[[Any, Any, Any], Any]
 _TO_VAPOUR: dict[str, Formula] = {
-    "q": lambda q, temperature, pressure: q * pressure / (_EPSILON + (1 - _EPSILON) * q),
-    "td": lambda td, temperature, pressure: saturation_pressure(td),
-    "r": lambda r, temperature, pressure: r / 100 * saturation_pressure(temperature),
+    "q": lambda q, saturation, pressure: q * pressure / (_EPSILON + (1 - _EPSILON) * q),
+    "td": lambda td, saturation, pressure: saturation_pressure(td),
+    "r": lambda r, saturation, pressure: r / 100 * saturation,
 }
 _FROM_VAPOUR: dict[str, Formula] = {
-    "q": lambda vapour, temperature, pressure: _EPSILON * vapour / (pressure - (1 - _EPSILON) * vapour),
+    "q": lambda vapour, saturation, pressure: _EPSILON * vapour / (pressure - (1 - _EPSILON) * vapour),
     "td": _dew_point,
-    "r": lambda vapour, temperature, pressure: 100 * vapour / saturation_pressure(temperature),
+    "r": lambda vapour, saturation, pressure: 100 * vapour / saturation,
 }
 
 
 class Humidity(Variable):
-    """`q`, `r` and `td` on levels, and `q2`, `r2` and `d2m`, each from either of the others, over liquid water."""
+    """`q`, `r` and `td` on levels, and `q2`, `r2` and `d2m`, each from either of the others.
+
+    Dew points, `r2` and an observed `r` are over liquid water, and so is `r` that is derived to meet observations.
+    Otherwise `r` on levels is over ice in the cold, as models have it.
+    """
 
     name = "humidity"
 
@@ -59,10 +70,14 @@ class Humidity(Variable):
         else:
             return None
 
+        over_water = level is None or (stock.observed if given == "r" else stock.against_observations)
+        saturation = saturation_pressure if over_water else mixed_saturation_pressure
+
         def convert(humidity: Any, *others: Any) -> Any:
             named = dict(zip(extras, others, strict=True))
-            state = named.get(here("t")), named.get("sp") if level is None else 100 * level
             with np.errstate(all="ignore"):
+                saturated = saturation(named[here("t")]) if here("t") in named else None
+                state = saturated, named.get("sp") if level is None else 100 * level
                 return _FROM_VAPOUR[wanted](_TO_VAPOUR[given](humidity, *state), *state)
 
         return Recipe((here(given), *extras), _UNITS[wanted], convert)

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wxlens.api import load, open_dataset, run, score
+    from wxlens.api import forecast, load, open_dataset, run, score, train
     from wxlens.data import InputError
     from wxlens.results import Results
 
-__all__ = ["InputError", "Results", "load", "open_dataset", "run", "score"]
+__all__ = ["InputError", "Results", "forecast", "load", "open_dataset", "run", "score", "train"]
 
 _HOMES = {"InputError": "wxlens.data", "Results": "wxlens.results"}
 

@@ -2,7 +2,10 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +20,12 @@ from wxlens.data.paths import user_path
 from wxlens.data.readers.files import is_url, public_url
 from wxlens.data.source import Source
 from wxlens.engine import Plan, run_plan
-from wxlens.engine.execute import Progress
+from wxlens.engine.forecasting import ForecastRun
 from wxlens.engine.inputs import installed_catalogs
-from wxlens.experiment import Experiment, ModelForecast, StoredForecast, load_experiment
+from wxlens.engine.storing import open_stored
+from wxlens.engine.studies import Progress
+from wxlens.engine.training import Trained, TrainingProgress, TrainingRun, with_trained_weights
+from wxlens.experiment import Experiment, ModelForecast, StoredForecast, Training, load_experiment, load_training
 from wxlens.plugin import Model
 from wxlens.plugin.reference import ReportChoice
 from wxlens.plugin.registry import installed
@@ -44,7 +50,58 @@ def run(experiment: Folder | Mapping[str, Any] | Experiment, *, output: Folder |
         experiment = validate(Experiment, dict(experiment), "wxlens.run")
     elif not isinstance(experiment, Experiment):
         experiment = load_experiment(user_path(experiment))
-    return carry_out(Plan(experiment), output)
+    with planned(experiment, None if output is None else user_path(output)) as plan:
+        return carry_out(plan, output)
+
+
+def forecast(
+    model: Any, initial: Any, init: Any, lead: Any, *, output: Folder | None = None, **options: Any
+) -> xr.Dataset:
+    """Run a model from the start or starts `init` up to `lead`, and give its forecasts in canonical form.
+
+    `options` are the model's, a forecast's such as `members` and `perturbation`, and `every`, `variables`, `grid` and
+    `catalogs`. With `output`, FILE.nc or FILE.zarr, the forecasts are written as they come and read back lazily.
+    """
+    experiment = forecast_experiment(model, initial, init, lead, "wxlens.forecast", **options)
+    with tempfile.TemporaryDirectory(prefix="wxlens-") as scratch:
+        path = Path(scratch, "forecast.nc") if output is None else user_path(output)
+        for failure in ForecastRun(experiment, path).run():
+            warnings.warn(failure, RuntimeWarning, stacklevel=2)
+        with open_stored(path) as dataset:
+            return dataset.load() if output is None else dataset
+
+
+def forecast_experiment(model: Any, initial: Any, init: Any, lead: Any, origin: str, **options: Any) -> Experiment:
+    shared = {key: options.pop(key, None) for key in ("variables", "grid", "catalogs")}
+    leads = {"to": lead, "every": options.pop("every", None)}
+    forecasts = {getattr(model, "name", model): {"model": model, "initial": initial} | options}
+    return validate(Experiment, {"forecasts": forecasts, "inits": init, "leads": leads} | shared, origin)
+
+
+def train(training: Folder | Mapping[str, Any], *, output: Folder) -> Trained:
+    """Train or fine-tune a model into a folder, from a YAML file or the same as a dict. Called again, it resumes."""
+    spec = (
+        validate(Training, dict(training), "wxlens.train")
+        if isinstance(training, Mapping)
+        else load_training(user_path(training))
+    )
+    return TrainingRun(spec).into(user_path(output), _unwatched)
+
+
+def _unwatched(*progress: Any) -> None:
+    pass
+
+
+@contextmanager
+def planned(experiment: Experiment, output: Path | None, progress: TrainingProgress = _unwatched) -> Iterator[Plan]:
+    """With its trainings carried out. Without an output folder, their weights last as long as the plan."""
+    with ExitStack() as stack:
+        if experiment.trainings:
+            if output is not None:
+                check_folder(output)
+            folder = output or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wxlens-")))
+            experiment = with_trained_weights(experiment, folder, progress)
+        yield Plan(experiment, output)
 
 
 def load(folder: Folder) -> Results:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from wxlens.api import build_experiment, default_names, names_model
+from wxlens.api import build_experiment, default_names, forecast_experiment, names_model
 from wxlens.data import InputError
 from wxlens.data.documents import parse_yaml
 from wxlens.experiment import Experiment
@@ -32,12 +32,17 @@ def _selection(text: str | None, option: str, keys: tuple[str, str, str]) -> Any
 
 def described(source: str, settings: Sequence[str]) -> dict[str, Any]:
     """A source with settings such as `units.tp=mm`."""
-    spec: dict[str, Any] = {"model" if names_model(source) else "source": source}
+    return _with_settings({"model" if names_model(source) else "source": source}, settings)
+
+
+def _with_settings(spec: dict[str, Any], settings: Sequence[str]) -> dict[str, Any]:
     for setting in settings:
         path, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, such as units.tp=mm, not '{setting}'.")
         key, _, inner = path.partition(".")
+        if inner and key == "perturbation" and isinstance(spec.get(key), str):
+            spec[key] = {"method": spec[key]}
         if inner and not isinstance(spec.get(key, {}), dict):
             raise InputError(f"--set gives '{key}' both as a whole and in parts. Write each as {key}.NAME=VALUE.")
         value = parse_yaml(text, f"--set {path}") if text[:1] in ("{", "[") and key != "pattern" else text
@@ -72,6 +77,25 @@ def hinting_at_globs(forecasts: Sequence[str]) -> Iterator[None]:
             raise
         hint = "Each file named is a forecast of its own. If they are one source, name their folder or quote the glob."
         raise InputError(f"{error}\n{hint}") from None
+
+
+def forecast_from_options(
+    model: str,
+    initial: str,
+    init: str,
+    lead: str,
+    settings: Sequence[str],
+    variables: Sequence[str] | None,
+    **options: Any,
+) -> Experiment:
+    of_source = [each for each in settings if each.startswith("initial.")]
+    source = _with_settings({"source": initial}, [each.removeprefix("initial.") for each in of_source])
+    given = {key: value for key, value in options.items() if value} | {"variables": structured(variables, "-v")}
+    keys = _with_settings(given, [each for each in settings if each not in of_source])
+    if taken := [key for key in ("model", "initial", "init", "lead", "origin") if key in keys]:
+        raise InputError(f"--set does not take '{taken[0]}'. See wxlens forecast --help.")
+    starts = _selection(init, "--init", ("start", "end", "every"))
+    return forecast_experiment(model, source, starts, lead, "wxlens forecast", **keys)
 
 
 def experiment_from_options(

@@ -1,12 +1,13 @@
 """The commands and their options."""
 
-import functools
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from wxlens.cli.catalogs import catalog_app
+from wxlens.cli.common import Catalogs, DryRun, Output, Reports, reporting_errors
 
 app = typer.Typer(
     help="Evaluate AI weather and climate models.",
@@ -14,43 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-catalog_app = typer.Typer(help="Look into data catalogs.", no_args_is_help=True)
 plugins_app = typer.Typer(help="Look at the installed plugins.", no_args_is_help=True)
 app.add_typer(catalog_app, name="catalog")
 app.add_typer(plugins_app, name="plugins")
-
-Output = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="DIR", help="Folder for the results; by default wxlens-output/NAME."),
-]
-DryRun = Annotated[bool, Option("--dry-run", help="Show what would be read, converted and left out, and stop.")]
-Catalogs = Annotated[
-    list[Path] | None,
-    Option("--catalog", "-c", metavar="FILE", help="An Intake catalog whose entries can be named."),
-]
-Reports = Annotated[
-    list[str] | None, Option("--report", metavar="NAME|none", help="A report to write; by default html.")
-]
-
-
-def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
-    """Bad input ends in one message and exit status 2."""
-
-    @functools.wraps(command)
-    def guarded(**options: Any) -> None:
-        from wxlens.data import InputError
-
-        try:
-            command(**options)
-        except (InputError, OSError) as error:
-            if isinstance(error, OSError) and error.filename is None:
-                raise
-            from wxlens.cli.output import show_error
-
-            show_error(f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error))
-            raise typer.Exit(2) from None
-
-    return guarded
 
 
 def _show_version(asked: bool) -> None:
@@ -165,6 +132,49 @@ def run(
 
 @app.command()
 @reporting_errors
+def forecast(
+    model: Annotated[str, Argument(metavar="MODEL", help="One of `wxlens plugins list`.")],
+    initial: Annotated[str, Option(metavar="SOURCE", help="The initial states.")],
+    init: Annotated[str, Option(metavar="TIME", help="The start, a list with commas, or FIRST/LAST/EVERY.")],
+    lead: Annotated[str, Option(metavar="DURATION", help="The last lead, such as 10d.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.nc|FILE.zarr")],
+    checkpoint: Annotated[
+        list[str] | None, Option(metavar="PATH", help="A file, a quoted glob or a published name.")
+    ] = None,
+    every: Annotated[
+        str | None, Option(metavar="DURATION", help="The leads to write; by default each of the model's steps.")
+    ] = None,
+    variable: Annotated[
+        list[str] | None, Option("--variable", "-v", metavar="VARIABLE", help="What to write; by default all.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Such as members=10, perturbation=noise or initial.units.tp=mm."),
+    ] = None,
+    catalog: Catalogs = None,
+) -> None:
+    """Run a model, and write its forecast."""
+    from wxlens.cli.arguments import forecast_from_options
+    from wxlens.cli.running import run_forecast
+
+    experiment = forecast_from_options(
+        model, initial, init, lead, settings or [], variable, checkpoint=checkpoint, every=every, catalogs=catalog
+    )
+    run_forecast(experiment, output)
+
+
+@app.command()
+@reporting_errors
+def train(training: Annotated[Path, Argument(metavar="TRAINING.yaml")], output: Output = None) -> None:
+    """Train or fine-tune a model. Run it again to resume."""
+    from wxlens.cli.running import run_training
+    from wxlens.experiment import load_training
+
+    run_training(load_training(training), output)
+
+
+@app.command()
+@reporting_errors
 def demo(
     name: Annotated[str, Argument(help="Which demo.")] = "ensemble",
     output: Output = None,
@@ -215,31 +225,6 @@ def schema() -> None:
     from wxlens.experiment import Experiment
 
     print(json.dumps(Experiment.model_json_schema(), indent=2))
-
-
-@catalog_app.command("list")
-@reporting_errors
-def list_entries(
-    files: Annotated[list[Path] | None, Argument(metavar="[FILE]...", help="Your own catalogs.")] = None,
-    catalog: Catalogs = None,
-) -> None:
-    """List the entries of the installed catalogs, and of yours."""
-    from wxlens.api import library
-    from wxlens.cli.listings import show_entries
-
-    show_entries(library([*(files or []), *(catalog or [])]))
-
-
-@catalog_app.command("show")
-@reporting_errors
-def show_entry(
-    entry: Annotated[str, Argument(help="An entry's name, or FILE.yaml:ENTRY.")], catalog: Catalogs = None
-) -> None:
-    """Show an entry's description and parameters, without opening its data."""
-    from wxlens.api import library
-    from wxlens.cli import listings
-
-    listings.show_entry(*library(catalog or []).entry(entry))
 
 
 @plugins_app.command("list")

@@ -2,7 +2,8 @@
 
 from wxlens.data.climatology import ClimatologySpec, Statistic
 from wxlens.data.compiling import compiled, inlined, summing
-from wxlens.data.errors import InputError
+from wxlens.data.documents import validate
+from wxlens.data.errors import InputError, count, listing, suggestion
 from wxlens.data.fields import Cases, Field
 from wxlens.data.grids import (
     EARTH_RADIUS_KM,
@@ -20,7 +21,7 @@ from wxlens.data.options import LocalPath, Options
 from wxlens.data.parallel import parallel_map
 from wxlens.data.paths import bundled_folder, cache_folder, replacing
 from wxlens.data.quantities import QUANTITIES, level_name, rain_interval, split_level
-from wxlens.data.regions import basemap_file
+from wxlens.data.regions import Region, basemap_file
 from wxlens.data.regridding import on_grid
 from wxlens.data.times import DAY, HOUR, Duration, EndTime, Seconds, Time, format_duration, format_time
 from wxlens.data.units import GRAVITY
@@ -28,7 +29,8 @@ from wxlens.data.units import GRAVITY
 __all__ = [
     "DAY", "EARTH_RADIUS_KM", "GRAVITY", "HOUR", "QUANTITIES", "Cases", "ClimatologySpec", "Duration", "EndTime",
     "Field", "Floats", "Grid", "Indices", "InputError", "LocalPath", "Options", "ProjectedGrid", "ReducedGrid",
-    "RegularGrid", "RowGrid", "Seconds", "Sites", "SourceSpec", "Statistic", "Time", "Values", "basemap_file",
-    "bundled_folder", "cache_folder", "compiled", "format_duration", "format_time", "inlined", "level_name",
-    "on_grid", "parallel_map", "rain_interval", "replacing", "split_level", "summing", "unit_vectors",
+    "Region", "RegularGrid", "RowGrid", "Seconds", "Sites", "SourceSpec", "Statistic", "Time", "Values", "basemap_file",
+    "bundled_folder", "cache_folder", "compiled", "count", "format_duration", "format_time", "inlined", "level_name",
+    "listing", "on_grid", "parallel_map", "rain_interval", "replacing", "split_level", "suggestion", "summing",
+    "unit_vectors", "validate",
 ]  # fmt: skip

@@ -132,14 +132,14 @@ class Library:
         if isinstance(target, str) and (entry := self.find_entry(target)):
             catalog, name = entry
             target, description = catalog.resolve(name, spec.parameters), catalog.description(name)
-            provenance.fingerprints.append(_fingerprint(catalog.path) | {"entry": name, "parameters": spec.parameters})
+            provenance.fingerprints.append(fingerprint(catalog.path) | {"entry": name, "parameters": spec.parameters})
         elif spec.parameters:
             raise InputError(f"{spec.label} is no catalog entry, so it takes no `parameters`.")
         elif isinstance(target, str | tuple):
             target = Location(tuple(map(self._located, [target] if isinstance(target, str) else target)), {})
         merged = {key: getattr(description, key) | stated[key] for key in ("rename", "units") if key in stated}
         description = description.model_copy(update=stated | merged)
-        provenance.simulated = description.simulated
+        provenance.simulated, provenance.training_years = description.simulated, description.training_years
 
         if isinstance(target, pd.DataFrame):
             return _stations(target, description, provenance)
@@ -164,7 +164,7 @@ def _open_files(location: Location, description: Description, provenance: Proven
     for url in location.urls:
         if not is_url(url):
             files += (local := find_files(url))
-            provenance.fingerprints += map(_fingerprint, local)
+            provenance.fingerprints += map(fingerprint, local)
             continue
         provenance.fingerprints.append({"url": public_url(url)})
         if isinstance(remote := fetch(url, location.storage_options, location.group), xr.Dataset):
@@ -190,6 +190,6 @@ def _stations(data: pd.DataFrame | Sequence[Path], description: Description, pro
     return StationSource(read(data, description), description.tolerance, provenance)
 
 
-def _fingerprint(path: Path) -> dict[str, Any]:
+def fingerprint(path: Path) -> dict[str, Any]:
     status = path.stat()
     return {"path": str(path.resolve()), "size": status.st_size, "modified_ns": status.st_mtime_ns}

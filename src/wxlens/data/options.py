@@ -4,7 +4,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+)
 
 from wxlens.data.paths import user_path
 from wxlens.data.times import HOUR, Duration, Time
@@ -29,6 +38,24 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 """A path that is relative to the experiment or catalog in which it is written."""
+
+
+def _year_ranges(value: Any) -> Any:
+    ranges = [
+        [int(year) for year in re.split(r"\s*[-–]\s*", str(each))] if isinstance(each, str | int) else list(each)
+        for each in (value if isinstance(value, list | tuple) else [value])
+    ]
+    if len(ranges) == 2 and all(len(each) == 1 for each in ranges):
+        raise ValueError(f"write a range as {ranges[0][0]}-{ranges[1][0]}, or two single years as ranges of one")
+    if any(len(each) not in (1, 2) or each[0] > each[-1] for each in ranges):
+        raise ValueError("each range is FIRST-LAST, such as 1979-2017")
+    return [(each[0], each[-1]) for each in ranges]
+
+
+Years = Annotated[
+    tuple[tuple[int, int], ...], BeforeValidator(_year_ranges), WithJsonSchema({"type": ["array", "string"]})
+]
+"""Ranges with both ends included, as in `[1979-2017, 2020-2021]` or `[[1979, 2017]]`."""
 
 
 class Description(Options):
@@ -62,6 +89,8 @@ class Description(Options):
     """A table's decimal mark, where its numbers leave that open."""
     tolerance: Duration = HOUR // 2
     """How far from a valid time an observation may lie."""
+    training_years: Years = ()
+    """The years that the forecasting model learned from, such as 1979-2017. Scores in them are marked."""
     simulated: bool = False
     """The data is simulated, and is labelled so wherever it shows."""
 

@@ -25,9 +25,15 @@ class Provenance:
     fingerprints: list[dict[str, Any]] = field(default_factory=list)
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    training_years: tuple[tuple[int, int], ...] = ()
 
 
 class Source(ABC):
+    @property
+    def observed(self) -> bool:
+        """It is a table of observations."""
+        return hasattr(type(self), "table")
+
     def __init__(self, provenance: Provenance, left_out: dict[str, str]) -> None:
         self.provenance, self.label, self.left_out = provenance, provenance.label, left_out
         self._fields: dict[str, Field] = {}

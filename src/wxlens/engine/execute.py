@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +14,8 @@ from wxlens.data.parallel import thread_count
 from wxlens.data.readers.arrays import forget_slabs
 from wxlens.engine.blocks import BlockReader, Company, gaps, has_values, on_same_points
 from wxlens.engine.plan import Plan, Work
+from wxlens.engine.storing import storing
+from wxlens.engine.studies import Progress
 from wxlens.engine.subjects import PlannedSubject
 from wxlens.plugin import Block, CaseMetric, MapMetric, Metric
 
@@ -21,8 +23,6 @@ BLOCK_VALUES = 1 << 21
 """Blocks of small fields hold about this many values, which outweighs Python's overhead and stays in cache."""
 BYTES_IN_FLIGHT = 512 << 20
 """Blocks are read side by side up to this size. Further threads work inside those blocks."""
-
-Progress = Callable[[int], object]
 
 
 @dataclass
@@ -57,16 +57,27 @@ def execute(plan: Plan, progress: Progress = lambda cases: None) -> list[dict[st
     def run(task: list[tuple[int, Indices]]) -> None:
         reader = BlockReader(keep=any(len(work.comparison.siblings) > 1 for work in plan.work))
         for number, rows in task:
+            for store in stores:
+                store.write_up_to(plan.work[number].comparison.cases[rows])
             _score(plan, plan.work[number], rows, ledgers[number], reader)
             progress(len(rows))
-        for model, (number, rows) in itertools.product(plan.models.values(), task):
-            model.rollout.release(plan.work[number].comparison.cases.init[rows].tolist())
+        if plan.models:
+            starts = {
+                start for number, rows in task for start in plan.work[number].comparison.cases.init[rows].tolist()
+            }
+            for store, start in itertools.product(stores, starts):
+                store.write(start)
+            for model in plan.models.values():
+                model.rollout.release(starts)
 
+    if not plan.work:
+        return []
     largest = max(map(_values_per_case, plan.work))
-    try:
+    with ExitStack() as stack:
+        stack.callback(forget_slabs)
+        paths = {name: plan.experiment.forecasts[name].store for name in plan.models}
+        stores = [stack.enter_context(storing(plan.models[name], path)) for name, path in paths.items() if path]
         parallel_map(run, _tasks(plan, max(1, BLOCK_VALUES // largest)), max(1, BYTES_IN_FLIGHT // (4 * largest)))
-    finally:
-        forget_slabs()
     return ledgers
 
 

@@ -1,11 +1,16 @@
 """An experiment's sources, and each variable's forecasts and truths as they come from them."""
 
+import contextlib
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from wxlens.data import (
+    DAY,
     Field,
     Grid,
     InputError,
@@ -19,6 +24,7 @@ from wxlens.data.library import Library
 from wxlens.data.source import Source
 from wxlens.data.spans import shared_interval, with_known_spans
 from wxlens.data.timeline import as_timeline
+from wxlens.data.times import NONE
 from wxlens.engine.variables import Supply
 from wxlens.experiment import Experiment, ModelForecast
 from wxlens.plugin import Catalog
@@ -40,8 +46,8 @@ class Stored:
 
 
 class Inputs:
-    def __init__(self, experiment: Experiment) -> None:
-        self.experiment = experiment
+    def __init__(self, experiment: Experiment, output: Path | None = None) -> None:
+        self.experiment, self.output = experiment, output
         self.library = Library(list(map(CatalogFile, experiment.catalogs)), installed_catalogs(), experiment.folder)
         self.truth_specs: dict[str, SourceSpec] = {}
         self.initial_specs: dict[str, SourceSpec] = {}
@@ -63,13 +69,29 @@ class Inputs:
             raise InputError(
                 f"The forecast '{lacking[0]}' has no truth, while others have. Give the experiment a `truth`."
             )
-        self.supply = Supply(
-            list(self.forecasts.values()), [*self.truths.values(), *self.initials.values()], experiment.regrid
-        )
+        others = [*self.truths.values(), *self.initials.values()]
+        observed = any(truth.observed for truth in self.truths.values())
+        self.supply = Supply(list(self.forecasts.values()), others, experiment.regrid, observed)
+        self.initial_supply = Supply(list(self.forecasts.values()), others, experiment.regrid)
+        """What a model starts from must not depend on what it is scored against."""
         self._stored_once = functools.cache(self._stored)
+        self.learned_years: dict[str, list[tuple[int, int]]] = {}
+        """By model, once it is built."""
+        if (inits := experiment.inits) and inits.every and inits.start is None:
+            first = max(map(_first_start, (self.forecasts or self.initials).values()))
+            inits = inits.model_copy(update={"start": first - first % DAY if first > NONE else 0})
+            self.experiment = experiment.model_copy(update={"inits": inits})
 
-    def field(self, spec: SourceSpec, variable: str, grid: Grid | None = None, label: str | None = None) -> Field:
-        field = self.supply.field(self.library.open(spec, label), variable, grid)
+    def training_years(self, name: str) -> Sequence[tuple[int, int]]:
+        """Ranges with both ends included, as the experiment, the catalog or the model states them."""
+        if name in self.forecasts:
+            return self.forecasts[name].provenance.training_years
+        return self.experiment.forecasts[name].training_years or self.learned_years.get(name, ())
+
+    def field(
+        self, spec: SourceSpec, variable: str, grid: Grid | None = None, label: str | None = None, initial: bool = False
+    ) -> Field:
+        field = (self.initial_supply if initial else self.supply).field(self.library.open(spec, label), variable, grid)
         return field.first_members(spec.members) if spec.members else field
 
     def stored(self, variable: str, grid: Grid | None = None) -> Stored:
@@ -98,12 +120,22 @@ class Inputs:
         timelines = {key: _timeline(field, interval or 0) for key, field in by_spec.items()}
         return Stored(forecasts, {name: timelines[id(spec)] for name, spec in self.truth_specs.items()}, interval or 0)
 
-    def timeline(self, spec: SourceSpec, variable: str, grid: Grid | None = None, label: str | None = None) -> Field:
+    def timeline(
+        self, spec: SourceSpec, variable: str, grid: Grid | None = None, label: str | None = None, initial: bool = False
+    ) -> Field:
         """A source by valid time, with rain over the interval that it is scored on."""
-        field = self.field(spec, variable, grid, label)
+        field = self.field(spec, variable, grid, label, initial)
         if rain_interval(variable) is None:
             return as_timeline(field)
-        return _timeline(with_known_spans(field), self.stored(variable).interval)
+        return _timeline(with_known_spans(field), rain_interval(variable) or self.stored(variable).interval)
+
+
+def _first_start(source: Source) -> int:
+    for name in source.names:
+        with contextlib.suppress(InputError):
+            if (field := source.field(name)).cycle is None:
+                return int(field.cases.init.min())
+    return NONE
 
 
 def _timeline(field: Field, interval: int) -> Field:
@@ -120,6 +152,14 @@ def _added_up(formed: Field, field: Field, interval: int) -> Field:
             "wrong, give the source its `accumulation`."
         )
     return formed
+
+
+def observation_table(source: Source) -> pd.DataFrame:
+    from wxlens.data.stations import StationSource
+
+    if not isinstance(source, StationSource):
+        raise InputError(f"{source.label} holds gridded fields, but this model reads a table of observations.")
+    return source.table
 
 
 def one_member(field: Field, role: str) -> Field:

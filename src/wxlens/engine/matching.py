@@ -18,7 +18,7 @@ from wxlens.experiment.selection import in_season
 def selected(cases: Cases, experiment: Experiment) -> NDArray[np.bool_]:
     kept = np.ones(len(cases), bool)
     if experiment.inits and len(cases):
-        kept &= experiment.inits.keeps(cases.init, int(cases.init.min()))
+        kept &= experiment.inits.keeps(cases.init)
     if experiment.leads:
         kept &= experiment.leads.keeps(cases.lead)
     if experiment.season:

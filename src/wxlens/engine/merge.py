@@ -24,7 +24,7 @@ from wxlens.engine.execute import Ledger
 from wxlens.engine.matching import shared_cases
 from wxlens.engine.plan import Plan, Work
 from wxlens.engine.subjects import PlannedSubject
-from wxlens.plugin import CaseMetric, Failure, MapMetric, Sums
+from wxlens.plugin import CaseMetric, Failure, InTraining, MapMetric, Sums
 from wxlens.results.intervals import LEAST_STARTS, Resampled, resample
 from wxlens.results.tree import Maps, Scores
 
@@ -124,7 +124,10 @@ class Merge:
                 if ledger.failed.any():
                     starts = count(len(np.unique(self._cases.init[ledger.failed])), "start")
                     first = format_duration(int(self._cases.lead[ledger.failed].min()))
-                    message = f"stopped being finite in {starts}, first at {first}, and has no score from there on"
+                    cause = self._plan.models[name].rollout.cause(self._cases.init[ledger.failed].tolist())
+                    message = (
+                        f"stopped being finite in {starts}{cause}, first at {first}, and has no score from there on"
+                    )
                 else:
                     at = (
                         f", at the leads {listing(map(format_duration, leads.tolist()), 5)}" if leads[0] != NONE else ""
@@ -132,6 +135,21 @@ class Merge:
                     message = f"{100 * share:.3g}% of its values are missing{at}"
                 hours = [None if lead == NONE else lead / HOUR for lead in leads.tolist()]
                 yield name, Failure(variable=variable, share=share, lead_hours=hours, message=message)
+
+    def in_training(self) -> Iterator[tuple[str, InTraining]]:
+        """The leads of each group whose cases' valid times reach into a forecast's training years."""
+        years, cells = month_number(self._cases.valid) // 12 + 1970, self._cells
+        for name, has in self._has.items():
+            scored, inside = has & self._kept, np.zeros(len(years), bool)
+            for first, last in self._plan.inputs.training_years(name):
+                inside |= scored & (years >= first) & (years <= last)
+            by_group: dict[str, list[float | None]] = {}
+            for cell in np.flatnonzero(cells.total(inside, scored)).tolist():
+                lead = cells.leads[cell]
+                by_group.setdefault(cells.groups[cell][1], []).append(None if lead == NONE else lead / HOUR)
+            for group, hours in by_group.items():
+                variable, share = self._work.comparison.variable, inside.sum() / scored.sum()
+                yield name, InTraining(variable=variable, lead_hours=hours, groups=[group], share=share)
 
     def scores(self, label: str, metric: CaseMetric) -> list[Scores]:
         cells, kept = self._cells, self._kept

@@ -1,9 +1,10 @@
 """From an experiment to the work that it takes. Planning reads a field only to settle a unit or an interval."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,19 @@ from wxlens.engine.matching import match
 from wxlens.engine.models import ModelSource
 from wxlens.engine.notes import Notes
 from wxlens.engine.placement import common_grid
+from wxlens.engine.probing import ModelStudy
+from wxlens.engine.series import SeriesStudy
 from wxlens.engine.stage import Stage
+from wxlens.engine.storing import check_store
+from wxlens.engine.studies import Brief, Study
 from wxlens.engine.subjects import Comparison
 from wxlens.experiment import Experiment, ModelForecast
 from wxlens.plugin import MapMetric, Metric, NotApplicable, Subject, Summary
+from wxlens.plugin.probe import ModelMetric
 from wxlens.plugin.registry import installed
+from wxlens.plugin.series import SeriesMetric
 
+_STUDIES: dict[type[Metric], type[Study]] = {SeriesMetric: SeriesStudy, ModelMetric: ModelStudy}
 _DEFAULT_METRICS = ("bias", "mae", "rmse")
 _DEFAULT_FOR_ENSEMBLES = ("crps", "spread", "spread_skill", "rank_histogram")
 
@@ -57,24 +65,55 @@ class Work:
 
 
 class Plan:
-    def __init__(self, experiment: Experiment) -> None:
-        self.experiment, self.inputs, self.notes = experiment, Inputs(experiment), Notes()
-        self.chosen = tuple(self._choose_variables())
-        special = [variable for metric in experiment.metrics or () for variable in self._variables_of(metric)]
-        variables = list(dict.fromkeys([*(self.chosen if not experiment.metrics else ()), *special]))
-        variables = self._usable(variables, self.inputs.stored)
+    def __init__(self, experiment: Experiment, output: Path | None = None) -> None:
+        self.inputs, self.notes = Inputs(experiment, output), Notes()
+        self.experiment = self.inputs.experiment
+        self.models: dict[str, ModelSource] = {}
+        self.work: list[Work] = []
+        self.metrics = self._labelled(experiment.metrics or ())
+        if not experiment.metrics or self._by_case:
+            self._plan_cases()
+        for name, forecast in experiment.forecasts.items():
+            if isinstance(forecast, ModelForecast) and forecast.store:
+                if name not in self.models:
+                    raise InputError(
+                        f"The `store` of {name} needs a case metric, such as rmse. Or use `wxlens forecast`."
+                    )
+                check_store(forecast.store)
+        self.studies = [
+            study(Brief(self.inputs, metrics, self._variables_of, self.notes))
+            for kind, study in _STUDIES.items()
+            if (metrics := {label: metric for label, metric in self.metrics.items() if isinstance(metric, kind)})
+        ]
+        for source in self.inputs.library.sources:
+            self.notes.add(source.label, None, *source.provenance.notes)
+
+    @property
+    def size(self) -> int:
+        """The steps that a run reports in all."""
+        return sum(len(work.comparison.cases) for work in self.work) + sum(study.size for study in self.studies)
+
+    @property
+    def _by_case(self) -> dict[str, Metric]:
+        return {label: metric for label, metric in self.metrics.items() if not isinstance(metric, tuple(_STUDIES))}
+
+    @cached_property
+    def chosen(self) -> tuple[str, ...]:
+        return tuple(self._choose_variables())
+
+    def _plan_cases(self) -> None:
+        special = [variable for metric in self._by_case.values() for variable in self._variables_of(metric)]
+        variables = self._usable(list(dict.fromkeys(special or self.chosen)), self.inputs.stored)
         self.models = {
             name: ModelSource(name, self.inputs, self._modelled(variables))
-            for name, forecast in experiment.forecasts.items()
+            for name, forecast in self.experiment.forecasts.items()
             if isinstance(forecast, ModelForecast)
         }
         self._stage = Stage(self.inputs, self.models, self.chosen, self.notes)
         compared: dict[str, tuple[Comparison, NDArray[np.bool_]]] = {}
         self._usable(variables, lambda variable: compared.update({variable: self._compare(variable)}))
-        self.metrics = self._label_metrics([comparison for comparison, _ in compared.values()])
+        self.metrics = self.metrics or self._labelled(self._default_metrics([each for each, _ in compared.values()]))
         self.work = self._assign_metrics(compared)
-        for source in self.inputs.library.sources:
-            self.notes.add(source.label, None, *source.provenance.notes)
         for name, model in self.models.items():
             for origin, variable, remarks in model.read_notes:
                 self.notes.add(f"{name}, from {origin}", variable, *remarks)
@@ -105,7 +144,7 @@ class Plan:
         """The variables that models are asked for: those scored, and those that metrics read beside them."""
         beside = [
             name
-            for metric in self.experiment.metrics or ()
+            for metric in self._by_case.values()
             for variable in self._variables_of(metric)
             for name in metric.also_reads(variable)
             if all(self.inputs.supply.has(truth, name) for truth in self.inputs.truths.values())
@@ -145,14 +184,13 @@ class Plan:
         zones = self._stage.zones(grid, np.logical_and.reduce(areas) if areas else None)
         return Comparison(self._stage, variable, cases, zones, forecasts, truths), has
 
-    def _label_metrics(self, comparisons: list[Comparison]) -> dict[str, Metric]:
-        metrics = self.experiment.metrics
-        if metrics is None:
-            ensembles = any(len(subject.members) > 1 for each in comparisons for subject in each.subjects.values())
-            names = _DEFAULT_METRICS + _DEFAULT_FOR_ENSEMBLES * ensembles
-            defaults = tuple(installed().find(Metric, name)() for name in names)
-            possible = tuple(metric for metric in defaults if self.inputs.truths or not metric.uses_truth())
-            metrics = possible or defaults
+    def _default_metrics(self, comparisons: list[Comparison]) -> tuple[Metric, ...]:
+        ensembles = any(len(subject.members) > 1 for each in comparisons for subject in each.subjects.values())
+        names = _DEFAULT_METRICS + _DEFAULT_FOR_ENSEMBLES * ensembles
+        defaults = tuple(installed().find(Metric, name)() for name in names)
+        return tuple(metric for metric in defaults if self.inputs.truths or not metric.uses_truth()) or defaults
+
+    def _labelled(self, metrics: Sequence[Metric]) -> dict[str, Metric]:
         labelled: dict[str, Metric] = {}
         uses = Counter(metric.label for metric in metrics if metric.label)
         for metric in metrics:
@@ -169,10 +207,10 @@ class Plan:
 
     def _assign_metrics(self, compared: dict[str, tuple[Comparison, NDArray[np.bool_]]]) -> list[Work]:
         work, refusals = [], []
-        variables = {label: self._variables_of(metric) for label, metric in self.metrics.items()}
+        variables = {label: self._variables_of(metric) for label, metric in self._by_case.items()}
         for variable, (comparison, has) in compared.items():
             metrics: dict[str, dict[str, Metric]] = {name: {} for name in comparison.subjects}
-            asked = [(label, metric) for label, metric in self.metrics.items() if variable in variables[label]]
+            asked = [(label, metric) for label, metric in self._by_case.items() if variable in variables[label]]
             for (name, subject), own in zip(comparison.subjects.items(), has, strict=True):
                 for label, metric in asked:
                     try:

@@ -5,13 +5,15 @@ from importlib.metadata import version
 
 from wxlens.data.errors import listing
 from wxlens.data.parallel import without_blas_threads
-from wxlens.engine.execute import Progress, execute
+from wxlens.engine.execute import execute
 from wxlens.engine.merge import Merge
 from wxlens.engine.plan import Plan
+from wxlens.engine.studies import Progress
 from wxlens.experiment import ModelForecast
 from wxlens.plugin import CaseMetric, ForecastRecord, MapMetric, Run
 from wxlens.plugin.report import SourceRecord
 from wxlens.results import Results
+from wxlens.results.outcomes import outcome_group
 from wxlens.results.tree import map_group, score_group
 
 _LIBRARIES = ("wxlens", "numpy", "numba", "xarray", "zarr", "eccodes")
@@ -24,8 +26,12 @@ def run_plan(plan: Plan, progress: Progress = lambda cases: None) -> Results:
 
 def _results(plan: Plan, progress: Progress) -> Results:
     merges = [Merge(plan, work, ledgers) for work, ledgers in zip(plan.work, execute(plan, progress), strict=True)]
+    outcomes = {label: outcome for study in plan.studies for label, outcome in study.run(progress).items()}
     groups = {}
     for label, metric in plan.metrics.items():
+        if label in outcomes:
+            companions = next((study.companions[label] for study in plan.studies if label in study.companions), {})
+            groups |= {own: outcome_group(each, outcomes[own]) for own, each in {label: metric, **companions}.items()}
         if isinstance(metric, CaseMetric) and (
             scores := [own for merge in merges for own in merge.scores(label, metric)]
         ):
@@ -35,6 +41,8 @@ def _results(plan: Plan, progress: Progress) -> Results:
     run = describe(plan)
     for name, failure in (pair for merge in merges for pair in merge.failures()):
         run.forecasts[name].failures.append(failure)
+    for name, marks in (pair for merge in merges for pair in merge.in_training()):
+        run.forecasts[name].in_training.append(marks)
     return Results(groups, run)
 
 
@@ -50,8 +58,9 @@ def describe(plan: Plan) -> Run:
         subjects = [work.comparison.subjects[name] for work in plan.work if name in work.comparison.subjects]
         forecasts[name] = ForecastRecord(
             source=f"the model {spec.model.name}" if isinstance(spec, ModelForecast) else spec.label,
-            simulated=(inputs.forecasts | plan.models)[name].provenance.simulated,
+            simulated=(inputs.forecasts | inputs.initials)[name].provenance.simulated,
             members={subject.variable: len(subject.members) for subject in subjects},
+            training_years=list(inputs.training_years(name)),
         )
     sizes = {size for record in forecasts.values() for size in record.members.values() if size > 1}
     if len(sizes) > 1 and (marked := [label for label, metric in plan.metrics.items() if metric.depends_on_members]):
@@ -62,7 +71,7 @@ def describe(plan: Plan) -> Run:
         )  # fmt: skip
     resolved = experiment.model_copy(
         update={
-            "variables": tuple(work.comparison.variable for work in plan.work),
+            "variables": tuple(work.comparison.variable for work in plan.work) or experiment.variables,
             "metrics": tuple(plan.metrics.values()),
         }
     )

@@ -38,7 +38,9 @@ class Stage:
             elif name in self.models and supply.has(self.models[name], variable):
                 field = supply.field(self.models[name], variable, grid)
                 field = totals(field, stored.interval) if stored.interval else field
-                forecasts[name] = field.first_members(spec.members) if spec.members else field
+                forecasts[name] = (
+                    field.first_members(spec.members) if spec.members not in (None, len(field.members)) else field
+                )
         if not forecasts:
             raise next(iter((self.inputs.forecasts | self.models).values())).lacks(variable)
         reference = next(iter((stored.truths or forecasts).values()))

@@ -19,6 +19,14 @@ class _Stock:
     source: Source
     making: tuple[str, ...]
 
+    @property
+    def observed(self) -> bool:
+        return self.source.observed
+
+    @property
+    def against_observations(self) -> bool:
+        return self.supply.against_observations
+
     def stores(self, variable: str) -> bool:
         return self.supply.stored_as(self.source, variable) is not None
 
@@ -37,7 +45,14 @@ class _Stock:
 
 
 class Supply:
-    def __init__(self, forecasts: Sequence[Source], others: Sequence[Source], regrid: Method = "conservative") -> None:
+    def __init__(
+        self,
+        forecasts: Sequence[Source],
+        others: Sequence[Source],
+        regrid: Method = "conservative",
+        against_observations: bool = False,
+    ) -> None:
+        self.against_observations = against_observations
         self.forecasts, self._sources, self._regrid = list(forecasts), [*forecasts, *others], regrid
         self._family = functools.cache(self._find_family)
         self._plugins = [plugin() for plugin in installed().all(Variable).values()]

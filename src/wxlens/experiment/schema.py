@@ -6,26 +6,30 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    BeforeValidator,
     Field,
     PlainSerializer,
     PlainValidator,
-    PositiveInt,
     PrivateAttr,
     ValidationInfo,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
 
-from wxlens.data import ClimatologySpec, InputError, LocalPath, Options, SourceSpec, bundled_folder
+from wxlens.data import ClimatologySpec, EndTime, InputError, LocalPath, Options, SourceSpec, Time, bundled_folder
 from wxlens.data.documents import read_yaml, validate
 from wxlens.data.errors import suggestion
+from wxlens.data.options import Years
 from wxlens.data.regions import Region
 from wxlens.data.regridding import Method
+from wxlens.experiment.keys import Listed, as_list, dump_with_model, with_model
 from wxlens.experiment.selection import Leads, Season, Starts
+from wxlens.experiment.training import Training
+from wxlens.modelling.perturbations import Perturbation
 from wxlens.plugin import MetricChoice, Model
-from wxlens.plugin.reference import ReportChoice, build_plugin, options_schema
+from wxlens.plugin.reference import ReportChoice, options_schema
 from wxlens.plugin.registry import installed
+from wxlens.plugin.series import SeriesMetric
 
 
 class _Judged(Options):
@@ -45,8 +49,22 @@ class ModelForecast(_Judged):
     model: Annotated[Any, PlainSerializer(lambda model: model.name)]
     initial: SourceSpec | None = None
     """Where it starts from; by default its truth."""
-    members: PositiveInt | None = None
-    """Use only the first so many members, unless the model has this option itself."""
+    members: int | None = Field(None, ge=1, le=10_000)
+    """How many members to run, the control among them, unless the model has this option itself."""
+    perturbation: Perturbation | None = None
+    """`noise`, `bred` or `lagged`, with options as a metric has them."""
+    statics: SourceSpec | None = None
+    """The source of orography and the land mask, if `initial` lacks them."""
+    training_years: Years = ()
+    """In place of those that the model states."""
+    training: str | None = None
+    """One of the experiment's `trainings`, whose weights take the place of a `checkpoint`."""
+    snapshots: bool = False
+    """Use that training's snapshots, not its final weights."""
+    free_run: tuple[Time, EndTime] | None = None
+    """For series metrics: one long run from the first time to the last day."""
+    store: LocalPath | None = None
+    """Also write its forecasts to this FILE.zarr or FILE.nc."""
 
 
 def _forecast(value: Any, info: ValidationInfo) -> StoredForecast | ModelForecast:
@@ -55,26 +73,7 @@ def _forecast(value: Any, info: ValidationInfo) -> StoredForecast | ModelForecas
     value = {"model": value} if isinstance(value, Model) else value
     if not (isinstance(value, dict) and "model" in value):
         return validate(StoredForecast, value, "", info.context)
-    if isinstance(value["model"], Model):
-        return validate(ModelForecast, value, "", info.context)
-    own = installed().find(Model, str(value["model"])).model_fields
-    for key in value:
-        if key not in own and key not in ModelForecast.model_fields:
-            raise ValueError(f"unknown key '{key}'. {suggestion(str(key), [*own, *ModelForecast.model_fields])}")
-    model = build_plugin(Model, value["model"], {key: value[key] for key in value if key in own}, info.context)
-    return validate(
-        ModelForecast,
-        {key: value[key] for key in value if key not in own} | {"model": model},
-        "",
-        info.context,
-    )
-
-
-def _dump_forecast(forecast: StoredForecast | ModelForecast) -> dict[str, Any]:
-    options = (
-        forecast.model.model_dump(mode="json", exclude_defaults=True) if isinstance(forecast, ModelForecast) else {}
-    )
-    return dict(forecast.model_dump(mode="json", exclude_defaults=True) | options)
+    return validate(ModelForecast, with_model(value, ModelForecast.model_fields, info.context), "", info.context)
 
 
 class _ForecastSchema:
@@ -94,15 +93,13 @@ class _ForecastSchema:
         return {"anyOf": [options_schema(StoredForecast, handler), *models]}  # type: ignore[arg-type]
 
 
-def _as_list(value: Any) -> Any:
-    """One item stands for a list of one, and words with commas for a list of them."""
-    if isinstance(value, str):
-        return [word.strip() for word in value.split(",")]
-    return value if value is None or isinstance(value, list | tuple) else [value]
-
-
-Forecast = Annotated[Any, PlainValidator(_forecast), PlainSerializer(_dump_forecast), _ForecastSchema()]
-Listed = BeforeValidator(_as_list)
+Forecast = Annotated[Any, PlainValidator(_forecast), PlainSerializer(dump_with_model), _ForecastSchema()]
+NamedTraining = Annotated[
+    Any,
+    PlainValidator(lambda value, info: validate(Training, value, "", info.context)),
+    PlainSerializer(dump_with_model),
+    WithJsonSchema({"type": "object", "required": ["model", "data"]}),
+]
 
 
 class Experiment(Options):
@@ -114,6 +111,8 @@ class Experiment(Options):
     truth: SourceSpec | None = None
     """Optional when no metric needs it."""
     forecasts: dict[Annotated[str, Field(min_length=1)], Forecast] = Field(min_length=1)
+    trainings: dict[Annotated[str, Field(pattern=r"^\w[\w.+-]{0,63}$")], NamedTraining] = Field(default_factory=dict)
+    """Trainings by name, each as in a training file. They are carried out first, once for an output folder."""
     baseline: str | None = None
     """The forecast that the others are compared with."""
     climatology: ClimatologySpec | None = None
@@ -154,7 +153,7 @@ class Experiment(Options):
     @field_validator("reports", mode="before")
     @classmethod
     def _no_report(cls, value: Any) -> Any:
-        return [] if _as_list(value) in (["none"], ("none",)) else value
+        return [] if as_list(value) in (["none"], ("none",)) else value
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> "Experiment":
@@ -163,6 +162,9 @@ class Experiment(Options):
             raise ValueError(
                 f"baseline: '{self.baseline}' is not a forecast. {suggestion(self.baseline, self.forecasts)}"
             )
+        for name, forecast in self.forecasts.items():
+            if isinstance(forecast, ModelForecast) and (problem := self._problem_of(forecast)):
+                raise ValueError(f"forecasts.{name}: {problem}")
         for key, names in (
             ("regions", [region.name for region in self.regions]),
             ("metrics", [metric.label for metric in self.metrics or () if metric.label]),
@@ -170,6 +172,30 @@ class Experiment(Options):
             if repeated := [name for name, times in Counter(names).items() if times > 1]:
                 raise ValueError(f"{key}: two are named '{repeated[0]}'. Give each its own name")
         return self
+
+    def training(self, name: str) -> Training:
+        """With the experiment's catalogs."""
+        own: Training = self.trainings[name]
+        return own.model_copy(update={"name": name, "catalogs": tuple(dict.fromkeys((*self.catalogs, *own.catalogs)))})
+
+    def _problem_of(self, forecast: ModelForecast) -> str | None:
+        training = self.trainings.get(forecast.training or "")
+        if forecast.training and not training:
+            return f"'{forecast.training}' is none of the `trainings`. {suggestion(forecast.training, self.trainings)}"
+        if training and (training.model.name != forecast.model.name or forecast.model.checkpoint):
+            return f"with that `training`, its model must be '{training.model.name}', and it takes no `checkpoint`"
+        if forecast.snapshots and not (training and training.snapshots):
+            return "`snapshots` needs a `training` that has some"
+        if forecast.free_run and forecast.free_run[1] <= forecast.free_run[0]:
+            return "the end of `free_run` must lie after its start"
+        if forecast.free_run and not all(isinstance(metric, SeriesMetric) for metric in self.metrics or [None]):
+            return "a `free_run` is compared by climate, so `metrics` must be such as climate_bias alone"
+        if forecast.store and any(
+            other is not forecast and getattr(other, "store", None) == forecast.store
+            for other in self.forecasts.values()
+        ):
+            return "another forecast has the same `store`"
+        return None
 
     @property
     def folder(self) -> Path:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, model_validator
 
-from wxlens.data import Duration, EndTime, Options, Seconds, Time
-from wxlens.data.times import DAY, NONE, month_number
+from wxlens.data import Duration, EndTime, InputError, Options, Seconds, Time
+from wxlens.data.times import NONE, month_number
 
 MOST_LEADS = 1_000_000
 _MONTH_INITIALS = "JFMAMJJASOND"
@@ -37,7 +37,7 @@ class Starts(_Selection):
     end: EndTime | None = None
     """Included. A date without an hour includes its whole day."""
     every: Step | None = None
-    """Counted from `start`, or else from midnight of the first start's day."""
+    """Counted from `start`, or else from midnight of the first day that all forecasts have reached."""
     only: tuple[Time, ...] | None = Field(None, min_length=1)
 
     @model_validator(mode="after")
@@ -46,14 +46,14 @@ class Starts(_Selection):
             raise ValueError("its end lies before its start")
         return self
 
-    def keeps(self, times: Seconds, earliest: int) -> NDArray[np.bool_]:
+    def keeps(self, times: Seconds) -> NDArray[np.bool_]:
         kept = np.ones(len(times), bool) if self.only is None else np.isin(times, self.only)
         if self.start is not None:
             kept &= times >= self.start
         if self.end is not None:
             kept &= times <= self.end
         if self.every:
-            kept &= (times - (earliest - earliest % DAY if self.start is None else self.start)) % self.every == 0
+            kept &= (times - (self.start or 0)) % self.every == 0
         return kept
 
 
@@ -80,11 +80,14 @@ class Leads(_Selection):
             kept &= (leads - self.start) % self.every == 0
         return kept
 
-    def listed(self) -> Seconds | None:
-        """All of them, if they can be told without the data."""
+    def listed(self, step: int | None = None) -> Seconds | None:
+        """All of them, if they can be told without the data. A model's `step` stands in for `every`."""
         if self.only is not None:
             return np.unique(self.only)
-        return None if self.to is None or not self.every else np.arange(self.start, self.to + 1, self.every)
+        step = self.every or step
+        if self.to is not None and step and self.to // step > MOST_LEADS:
+            raise InputError(f"`leads` asks for more than the limit of {MOST_LEADS:,} leads.")
+        return None if self.to is None or not step else np.arange(self.start, self.to + 1, step)
 
 
 def season_months(season: str) -> list[int]:

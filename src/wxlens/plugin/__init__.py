@@ -5,15 +5,19 @@ from wxlens.plugin.base import Catalog, Plugin, Recipe, Stock, Variable
 from wxlens.plugin.block import Block
 from wxlens.plugin.hooks import hookimpl
 from wxlens.plugin.metric import CaseMetric, MapMetric, Metric, Sums, View
-from wxlens.plugin.model import Model, Request, Stepper
+from wxlens.plugin.model import Model, Request, Stepper, earlier
+from wxlens.plugin.outcome import Bars, Cloud, Figure, HeatMap, Lines, Map, Outcome, Score, on_map
+from wxlens.plugin.probe import Estimate, Kind, Layer, ModelMetric, Probe, Sheet, Targets, Trial
 from wxlens.plugin.reference import MetricChoice
-from wxlens.plugin.report import Failure, Findings, ForecastRecord, Report, Run
+from wxlens.plugin.report import Failure, Findings, ForecastRecord, InTraining, Report, Run
 from wxlens.plugin.subject import Native, NotApplicable, Subject
 from wxlens.plugin.summaries import Points, Summary, Totals, sorting_network
 from wxlens.plugin.zones import Zones
 
 __all__ = [
-    "Block", "CaseMetric", "Catalog", "Failure", "Findings", "ForecastRecord", "MapMetric", "Metric", "MetricChoice",
-    "Model", "Native", "NotApplicable", "Plugin", "Points", "Recipe", "Report", "Request", "Run", "Stepper", "Stock",
-    "Subject", "Summary", "Sums", "Totals", "Variable", "View", "Zones", "hookimpl", "read_only", "sorting_network",
+    "Bars", "Block", "CaseMetric", "Catalog", "Cloud", "Estimate", "Failure", "Figure", "Findings", "ForecastRecord",
+    "HeatMap", "InTraining", "Kind", "Layer", "Lines", "Map", "MapMetric", "Metric", "MetricChoice", "Model",
+    "ModelMetric", "Native", "NotApplicable", "Outcome", "Plugin", "Points", "Probe", "Recipe", "Report", "Request",
+    "Run", "Score", "Sheet", "Stepper", "Stock", "Subject", "Summary", "Sums", "Targets", "Totals", "Trial", "Variable",
+    "View", "Zones", "earlier", "hookimpl", "on_map", "read_only", "sorting_network",
 ]  # fmt: skip

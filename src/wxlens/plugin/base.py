@@ -29,6 +29,14 @@ class Catalog(Plugin):
 class Stock(Protocol):
     """What one source can supply."""
 
+    @property
+    def observed(self) -> bool:
+        """It is a table of observations."""
+
+    @property
+    def against_observations(self) -> bool:
+        """Some source of the experiment is."""
+
     def stores(self, variable: str) -> bool: ...
 
     def has(self, variable: str) -> bool:

@@ -1,11 +1,26 @@
 """Models. One declares its inputs, grid and time step, and advances a state; the engine scores it as it runs."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from wxlens.data import ClimatologySpec, Field, Grid, SourceSpec, Values
+import pandas as pd
+
+from wxlens.data import Cases, ClimatologySpec, Field, Grid, SourceSpec, Values
 from wxlens.plugin.base import Plugin
+
+
+def earlier(variable: str, seconds: int) -> str:
+    """The name of an input that is read so long before the start."""
+    name, before = input_time(variable)
+    return f"{name}@-{before + seconds}s" if before + seconds else name
+
+
+def input_time(name: str) -> tuple[str, int]:
+    """The inverse of `earlier`."""
+    match = re.fullmatch(r"(.+)@-(\d+)s", name)
+    return (match[1], int(match[2])) if match else (name, 0)
 
 
 class Request(ABC):
@@ -15,10 +30,20 @@ class Request(ABC):
     time_step: int
     """The longest step, in seconds, that reaches every lead."""
     first_start: int
+    cases: Cases
+    """The starts and valid times that are wanted."""
 
     @abstractmethod
     def initial(self, variable: str) -> Field:
         """The initial states by valid time, on their own grid."""
+
+    @abstractmethod
+    def observations(self) -> pd.DataFrame:
+        """The table of the initial source, which must hold observations."""
+
+    @abstractmethod
+    def truth_grid(self) -> Grid | None:
+        """Where the forecasts are wanted, for a model that can forecast anywhere. Stations are `Sites`."""
 
     @abstractmethod
     def history(self, variable: str, source: SourceSpec | None = None, period: tuple[int, int] | None = None) -> Field:
@@ -30,15 +55,25 @@ class Request(ABC):
 
 
 class Stepper(Protocol):
-    """A model that is ready to run. Several threads use it at once, each with its own state."""
+    """A model that is ready to run. Several threads use it at once, each with its own state.
+
+    It may also have:
+
+    - `statics`: variables without a time, which `start` gets with the inputs.
+    - `diagnostics`: the outputs that it lacks at the start.
+    - `can_start(times)`: a mask of the starts that it has data for, if it reads some itself.
+    - `advance_together(states)`: a list of the next states, where a batch is faster.
+    - `snapshot(state)` and `resume(arrays, time)`: to a dict of arrays and back, so that a long run can resume.
+    - `training_years`: ranges with both ends included.
+    """
 
     @property
     def inputs(self) -> Sequence[str]:
-        """The variables read at each start."""
+        """The variables read at each start, or `earlier`."""
 
     @property
     def outputs(self) -> Mapping[str, str]:
-        """The variables that it forecasts, with their units."""
+        """The variables that it forecasts, with their units. Rain over one step is named with it, as in `tp6h`."""
 
     @property
     def grid(self) -> Grid: ...
@@ -61,4 +96,5 @@ class Stepper(Protocol):
 
 class Model(Plugin):
     @abstractmethod
-    def build(self, request: Request) -> Stepper: ...
+    def build(self, request: Request) -> Stepper | Sequence[Stepper]:
+        """Several steppers are the members of an ensemble."""

@@ -1,0 +1,97 @@
+"""A model's initial states from any source: on its grid and levels, and at each time that it reads."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from wxlens.data import Cases, Field, Grid, InputError, Seconds, SourceSpec, level_name, on_grid, split_level
+from wxlens.data.errors import listing
+from wxlens.data.fields import combined
+from wxlens.data.timeline import at_times
+from wxlens.engine.inputs import Inputs
+from wxlens.plugin.model import Stepper, input_time
+
+_WIDEST_LAYER = 2.0
+"""A level is interpolated between two whose pressures are at most so many times apart."""
+
+
+def initial_states(name: str, inputs: Inputs, stepper: Stepper, starts: Seconds) -> dict[str, Field]:
+    """The stepper's `inputs` and `statics`, each by the start that it serves. `read_inputs` reads one start's."""
+    spec, times = inputs.initial_specs[name], {each: input_time(each) for each in stepper.inputs}
+    ground = inputs.experiment.forecasts[name].statics or spec
+    variables, statics = (
+        list(dict.fromkeys(variable for variable, _ in times.values())),
+        getattr(stepper, "statics", ()),
+    )
+    lacking = {
+        "initial": (spec, [variable for variable in variables if not can_supply(inputs, spec, variable)]),
+        "statics": (ground, [variable for variable in statics if not can_supply(inputs, ground, variable)]),
+    }
+    if problems := [
+        f"{inputs.library.open(source).label} lacks {listing(names, 300)} (`{key}`)"
+        for key, (source, names) in lacking.items()
+        if names
+    ]:
+        raise InputError(f"{name} cannot start: {'; '.join(problems)}. Name sources that have them.")
+
+    timelines = {variable: placed(timeline(inputs, spec, variable), stepper.grid, inputs) for variable in variables}
+    for variable, field in timelines.items():
+        if (units := stepper.outputs.get(variable, field.units)) != field.units:
+            raise InputError(f"{name} takes {variable} in '{units}', but {field.origin} has it in '{field.units}'.")
+    ensembles = {field.members: variable for variable, field in timelines.items() if len(field.members) > 1}
+    if len(ensembles) > 1:
+        raise InputError(f"{spec.label} has other members of each of {listing(ensembles.values())}, so none can start.")
+    states = {each: _shifted(timelines[variable], starts, before) for each, (variable, before) in times.items()}
+    for variable in statics:
+        field = placed(inputs.field(ground, variable), stepper.grid, inputs).mapped(lambda values: values[:, :1])
+        states[variable] = field.subset(np.zeros(len(np.unique(starts)), int), cases=Cases.at(np.unique(starts)))
+    return states
+
+
+def can_supply(inputs: Inputs, spec: SourceSpec, variable: str) -> bool:
+    return bool(_made_from(inputs, spec, variable))
+
+
+def timeline(inputs: Inputs, spec: SourceSpec, variable: str) -> Field:
+    """By valid time. A level that the source lacks is interpolated in the logarithm of pressure."""
+    layers = _made_from(inputs, spec, variable)
+    fields = [inputs.timeline(spec, each, initial=True) for each in layers or [variable]]
+    if len(fields) == 1:
+        return fields[0]
+    wanted, upper, lower = (math.log(split_level(each)[1] or 1) for each in (variable, *layers))
+    share = (wanted - upper) / (lower - upper)
+    return combined(
+        fields,
+        lambda above, below: above + share * (below - above),
+        f"interpolated between {' and '.join(f'{split_level(each)[1]:g}' for each in layers)} hPa",
+        name=variable,
+    )
+
+
+def placed(field: Field, grid: Grid, inputs: Inputs) -> Field:
+    """From a coarser grid it is interpolated, as blocks of equal values are like no state that a model has seen."""
+    method = "bilinear" if field.grid.spacing > 1.01 * grid.spacing else inputs.experiment.regrid
+    moved = on_grid(field, grid, method)
+    if moved.inside is not None and field.grid.is_global:
+        moved = on_grid(field, grid, "conservative")
+    if moved.inside is not None and grid.is_global:
+        raise InputError(f"{field.origin} has {field.name} only on part ({field.grid}) of the model's grid ({grid}).")
+    return moved
+
+
+def _made_from(inputs: Inputs, spec: SourceSpec, variable: str) -> Sequence[str]:
+    """The variable itself, the levels about it, or nothing."""
+    source, (quantity, level) = inputs.library.open(spec), split_level(variable)
+    if inputs.supply.has(source, variable):
+        return [variable]
+    stored = {own for _, own in map(split_level, source.names) if own is not None} if level else set()
+    levels = [own for own in stored if inputs.supply.has(source, level_name(quantity, own))]
+    upper = max((own for own in levels if own < (level or 0)), default=0)
+    lower = min((own for own in levels if own > (level or 0)), default=math.inf)
+    return [level_name(quantity, upper), level_name(quantity, lower)] if lower <= _WIDEST_LAYER * upper else []
+
+
+def _shifted(field: Field, starts: Seconds, before: int) -> Field:
+    own = at_times(field, starts - before)
+    return own.view(cases=Cases.at(own.cases.valid + before, own.cases.span))

@@ -1,0 +1,136 @@
+"""Carrying out a training into its folder. Run again, it resumes; it never replaces another's weights."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wxlens.data import InputError, format_time, replacing
+from wxlens.data.errors import listing
+from wxlens.data.library import fingerprint
+from wxlens.engine.material import TrainingMaterial
+from wxlens.experiment import Experiment, ModelForecast, Training
+from wxlens.experiment.keys import dump_with_model
+from wxlens.modelling import require_extra
+from wxlens.modelling.training_files import TrainingFiles
+
+_MANIFEST = "training.json"
+FORMAT_VERSION = 1
+
+TrainingProgress = Callable[[str, int, int, dict[str, Any] | None], object]
+"""Told the name of the weights, the iterations done and in all, and the history's latest row."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    checkpoints: list[Path]
+    """One for each member."""
+    snapshots: list[Path]
+    history: pd.DataFrame
+    """The losses, by member and iteration."""
+
+
+class TrainingRun:
+    def __init__(self, training: Training) -> None:
+        require_extra("models", "Training")
+        self._training, self._material, model = training, TrainingMaterial(training), training.model
+        self._checkpoints: list[Path] = model.checkpoints() if model.checkpoint else []
+        if len(self._checkpoints) not in (0, 1, training.members):
+            raise InputError(f"To fine-tune {len(self._checkpoints)} checkpoints, give `members` that number.")
+        # Data in memory cannot be recognised again.
+        sources = self._material.source.provenance.fingerprints or [{"in_memory": uuid.uuid4().hex}]
+        files = [*self._checkpoints, *(own for _, own in model if isinstance(own, Path) and own.is_file())]
+        where = ("name", "devices", "device", "checkpoint", "catalogs")
+        self._identity = {
+            "training": {key: value for key, value in dump_with_model(training).items() if key not in where},
+            "sources": json.loads(json.dumps([*sources, *map(fingerprint, files)])),
+        }
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps(self._identity, sort_keys=True).encode()).hexdigest()[:8]
+
+    def into(self, folder: Path, progress: TrainingProgress) -> Trained:
+        training = self._training
+        names = [f"member-{number + 1}" for number in range(training.members)] if training.members > 1 else [""]
+        members = [TrainingFiles(folder / name) for name in names]
+        snapshots = [files.snapshot(number) for files in members for number in sorted(set(training.snapshots))]
+        self._check(
+            folder, [*snapshots, *(file for own in members for file in (own.weights, own.history, own.progress))]
+        )
+        if unfinished := [number for number, files in enumerate(members) if not files.weights.exists()]:
+            self._train(folder, {number: members[number] for number in unfinished}, progress)
+        history = pd.concat(pd.read_csv(files.history).assign(member=at + 1) for at, files in enumerate(members))
+        return Trained([files.weights for files in members], snapshots, history.reset_index(drop=True))
+
+    def _check(self, folder: Path, files: list[Path]) -> None:
+        taken = [file for file in (folder / _MANIFEST, *files) if file.exists()]
+        try:
+            stored = json.loads((folder / _MANIFEST).read_bytes())
+            # A training that failed at once leaves nothing to lose.
+            if len(taken) == bool(stored["training"]) or all(stored[key] == own for key, own in self._identity.items()):
+                return
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        if taken:
+            raise InputError(
+                f"{folder} holds {listing((file.relative_to(folder) for file in taken), 4)} from other options, other "
+                "data or another program, which wxlens will not replace. Choose another output folder, or delete them."
+            )
+
+    def _train(self, folder: Path, members: dict[int, TrainingFiles], progress: TrainingProgress) -> None:
+        import torch
+
+        from wxlens.modelling.training_loop import Lesson, Trainer, launch
+
+        training, material, model = self._training, self._material, self._training.model
+        fabric = launch(model.device, training.devices)
+        for number, files in members.items():
+            torch.manual_seed(training.seed + number)
+            network = model.network(self._checkpoints[number % len(self._checkpoints)]) if self._checkpoints else None
+            learner = model.learner(material, network)
+            learner.network.precision = getattr(torch, model.precision)
+            lesson = Lesson(model.name, training, material.period, material.validation, number, bool(network), files)
+            trainer = Trainer(fabric, learner, lesson)
+            if fabric.is_global_zero:
+                self._write_manifest(folder)
+            name = training.name + f", member {number + 1}" * (training.members > 1)
+            trainer.run(
+                lambda done, row, name=name: fabric.is_global_zero and progress(name, done, training.length, row)
+            )  # type: ignore[misc]
+        if not fabric.is_global_zero:
+            # The further devices' copies of the program have done their part.
+            raise SystemExit(0)
+
+    def _write_manifest(self, folder: Path) -> None:
+        material = self._material
+        facts = {
+            "simulated": material.source.provenance.simulated,
+            "period": list(map(format_time, material.period)),
+            "validation": list(map(format_time, material.validation or ())),
+            "versions": {library: version(library) for library in ("wxlens", "torch")},
+        }
+        with replacing(folder / _MANIFEST) as partial:
+            partial.write_text(
+                json.dumps({"format_version": FORMAT_VERSION} | self._identity | facts, indent=2), "utf-8"
+            )
+
+
+def with_trained_weights(experiment: Experiment, folder: Path, progress: TrainingProgress) -> Experiment:
+    """Carries out the trainings that its forecasts name, unless `folder` already has their weights."""
+    forecasts, trained = dict(experiment.forecasts), dict[str, Trained]()
+    for name, forecast in forecasts.items():
+        if isinstance(forecast, ModelForecast) and (own := forecast.training):
+            if own not in trained:
+                run = TrainingRun(experiment.training(own))
+                trained[own] = run.into(folder / "weights" / f"{own}-{run.key}", progress)
+            files = trained[own].snapshots if forecast.snapshots else trained[own].checkpoints
+            model = forecast.model.model_copy(update={"checkpoint": tuple(map(str, files))})
+            forecasts[name] = forecast.model_copy(update={"model": model})
+    return experiment.model_copy(update={"forecasts": forecasts})

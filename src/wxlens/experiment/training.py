@@ -1,0 +1,70 @@
+"""A training: which model learns from what, and how."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PlainSerializer, ValidationInfo, WithJsonSchema, model_validator
+
+from wxlens.data import Duration, EndTime, LocalPath, SourceSpec, Time
+from wxlens.data.documents import read_yaml, validate
+from wxlens.experiment.keys import Listed, with_model
+from wxlens.modelling import TorchModel
+from wxlens.modelling.course import Course
+
+
+class Training(Course):
+    """A wxlens training. The model's own options, such as a `checkpoint` to fine-tune, are written beside these."""
+
+    name: str = "training"
+    model: Annotated[Any, PlainSerializer(lambda model: model.name), WithJsonSchema({"type": "string"})]
+    catalogs: Annotated[tuple[LocalPath, ...], Listed] = ()
+    data: SourceSpec
+    variables: Annotated[tuple[str, ...] | None, Listed] = Field(None, min_length=1)
+    """Of a new network; by default all that the data has."""
+    grid: float | None = Field(None, ge=0.01, le=90)
+    """Of a new network, in degrees; by default the data's."""
+    time_step: Duration | None = Field(None, gt=0)
+    """Of a new network; by default the data's."""
+    period: tuple[Time, EndTime] | None = None
+    """The first and last time to use; by default all, or all before `validation`."""
+    validation: tuple[Time, EndTime] | Literal[False] | None = None
+    """The times held out to check on. By default the last tenth of `period`; `false` for none."""
+    weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    """In the loss, by variable or quantity, where it is not 1."""
+    members: int = Field(1, ge=1, le=1000)
+    """Train so many sets of weights for an ensemble, each with its own seed."""
+
+    _folder: Path = Path()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_model(cls, value: Any, info: ValidationInfo) -> Any:
+        if not (isinstance(value, dict) and "model" in value):
+            return value
+        return with_model(value, [*cls.model_fields, "iterations"], info.context)
+
+    @model_validator(mode="after")
+    def _consistent(self, info: ValidationInfo) -> "Training":
+        self._folder = (info.context or {}).get("folder", self._folder)
+        if not isinstance(self.model, TorchModel):
+            raise ValueError(f"model: '{self.model.name}' is no PyTorch model that can be trained")
+        for key, period in (("period", self.period), ("validation", self.validation)):
+            if period and period[1] <= period[0]:
+                raise ValueError(f"{key}: its end must lie after its start")
+        if (
+            self.period
+            and self.validation
+            and self.validation[0] <= self.period[1]
+            and self.period[0] <= self.validation[1]
+        ):
+            raise ValueError("validation: it overlaps `period`, so it would check on what was learned")
+        return self
+
+    @property
+    def folder(self) -> Path:
+        """What its paths are relative to."""
+        return self._folder
+
+
+def load_training(path: Path) -> Training:
+    return validate(Training, {"name": path.stem} | read_yaml(path), str(path), {"folder": path.parent})
