@@ -190,3 +190,73 @@ def test_an_unquoted_glob_gets_a_hint(cli):
     for start in (0, 1):
         forecasts.isel(init_time=[start]).to_netcdf(f"f{start}.nc")
     assert "quote the glob" in cli("score", "f0.nc", "f1.nc", "--truth", "t.nc", status=2)
+
+
+def named(names, **attrs):
+    """Each variable holds 200 plus its position, so a value shows where it came from."""
+    units = {"t": "K", "z": "m"}
+    return xr.merge(
+        truth(np.full((1, 3, 4), 200.0 + at), name, units.get(name[0], "m/s"), **attrs) for at, name in enumerate(names)
+    )
+
+
+def where_found(source):
+    """For each input in turn, its variable and pressure level in canonical form."""
+    found = {}
+    for name, array in wxlens.open_dataset(source).items():
+        for level in array.level.values.tolist() if "level" in array.dims else [None]:
+            if np.isfinite(value := float((array.sel(level=level) if level else array).values.flat[0])):
+                found[value / (9.80665 if name == "z" else 1)] = f"{name}@{level:g}" if level else name
+    return " ".join(found[value] for value in sorted(found))
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("u80 v80 t80 ws120", "u80 v80 t80 ws120"),
+        ("u10 u80 u500 u850", "u10 u80 u@500 u@850"),
+        ("ws40 ws60 ws100 ws140 wind_speed_200", "ws40 ws60 ws100 ws140 wind_speed_200"),
+        ("u80hPa t_50mb u100hPa", "u@80 t@50 u@100"),
+        ("t850 u250 z50", "t@850 u@250 z@50"),
+        ("u200 u850 t200", "u@200 u@850 t@200"),
+        ("u10 u100 u200 u500 u850", "u10 u100 u@200 u@500 u@850"),
+        ("u100 z100", "u100 z@100"),
+        ("u10m u100m u50 u100 u150 u200 u250 u500", "u10 u100 u@50 u@100 u@150 u@200 u@250 u@500"),
+        ("u10 u50 u100 u150 u200 u850", "u10 u@50 u@100 u@150 u@200 u@850"),
+        ("u10m u100", "u10 u@100"),
+        ("t2 t50 t75 t100 t125 t200 t275 t1000", "t2m t@50 t@75 t@100 t@125 t@200 t@275 t@1000"),
+        ("t2m t1 t2 t3 t7 t20 t50 t100 t200 t500", "t2m t@1 t@2 t@3 t@7 t@20 t@50 t@100 t@200 t@500"),
+    ],
+)
+def test_a_bare_number_is_a_pressure_only_beyond_doubt(names, expected):
+    dataset = named(names.split())
+    assert where_found(dataset) == expected
+    if "z" not in names and "t" not in names:
+        assert where_found(dataset.to_dataarray("variable").assign_attrs(units="m/s")) == expected
+
+
+def test_attributes_say_what_a_bare_number_is():
+    assert where_found(named(["u80"], long_name="Eastward wind at 80 hPa")) == "u@80"
+    assert where_found(named(["u100"], GRIB_typeOfLevel="isobaricInhPa")) == "u@100"
+    assert where_found(named(["u200"], long_name="200 metre U wind component")) == "u_200m"
+    assert where_found(named(["u500"], description="wind 500 m above ground")) == "u_500m"
+    assert where_found(named(["t100", "u100"]).assign_coords(level=100)) == "t@100 u100"
+    assert where_found({"source": named(["x"]), "rename": {"x": "u200"}}) == "u@200"
+
+
+def test_a_height_is_not_scored_against_a_pressure_level():
+    levels = named(["u"]).expand_dims(level=[50, 80])
+    at_80_m, at_50 = (forecast(np.full((1, 1, 1, 3, 4), 203.0), name, "m/s") for name in ("u80", "u50"))
+    with pytest.raises(wxlens.InputError, match="share no variable"):
+        wxlens.score(at_80_m, levels)
+    assert pick(wxlens.score(at_80_m, named(["u80"])), "bias", variable="u80") == pytest.approx(3)
+    assert pick(wxlens.score(at_80_m.rename(u80="u80mb"), levels), "bias", variable="u80hPa") == pytest.approx(3)
+    with pytest.raises(wxlens.InputError, match=r"50 hPa or at 50 m.*u50: u50hPa"):
+        wxlens.score(at_50, levels)
+    results = wxlens.score({"source": at_50, "rename": {"u50": "u50hPa"}}, levels)
+    assert pick(results, "bias", variable="u50") == pytest.approx(3)
+
+
+def test_the_heights_of_a_wind_atlas_are_no_ladder_of_levels():
+    atlas = named(["ws75", "ws100", "ws50", "ws150", "ws200", "ws250", "ws500"])
+    assert where_found(atlas) == "ws75 ws100"

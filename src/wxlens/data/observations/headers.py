@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wxlens.data.observations.limits import OBSERVED
 from wxlens.data.options import Description
-from wxlens.data.quantities import Identity, identify, level_name, near_surface_names
+from wxlens.data.quantities import Identity, identify, near_surface_names, numbered_names, split_level
 from wxlens.data.units import tidy_units
 
 # Where several headers could serve, the one named first does.
@@ -38,7 +38,7 @@ _ROLES = {
     "zenith": "zenith",
 }
 ROLES = {alias: (role, rank) for role, aliases in _ROLES.items() for rank, alias in enumerate(aliases.split())}
-_DIRECTION = re.compile(r"(?:wd|wdir|wind_?dir|wind_direction|wind_from_direction)(?:_?10m?|_?(\d{3,4}))?")
+_DIRECTION = re.compile(r"(?:wd|wdir|wind_?dir|wind_direction|wind_from_direction)(?:_?10m?|_?(\d{3,4}(?:hpa)?))?")
 _MORE_NAMES = {
     "brightness_temperature": "bt",
     "air_temp": "t",
@@ -132,6 +132,21 @@ def find_layout(headers: Sequence[str]) -> Layout:
     return next(matches, Layout())
 
 
+def meanings(headers: Sequence[str], description: Description, layout: Layout) -> list[Meaning]:
+    """Of a table's headers, or of its variables. t10 may be 10 cm down and ws80 80 m up, so they are read together."""
+    each = [meaning(header, description, layout) for header in headers]
+    stated = [_key(name) for name in description.rename.values() if split_level(name)[1] is not None]
+    # A direction is where its speed is.
+    names = [match.expand(r"ws\1") if (match := _DIRECTION.fullmatch(m.name)) else m.name for m in each]
+    numbered = numbered_names(names, stated)
+    return [
+        replace(means, role=means.role if numbered[name] else None, identity=numbered[name])
+        if name in numbered
+        else means
+        for name, means in zip(names, each, strict=True)
+    ]
+
+
 def meaning(header: str, description: Description, layout: Layout) -> Meaning:
     bare, label = split_label(header)
     name, implied = _key(bare), None
@@ -165,7 +180,7 @@ def _recognise(name: str) -> tuple[str | None, Identity | None]:
     if name in ROLES:
         return ROLES[name][0], None
     if match := _DIRECTION.fullmatch(name):
-        return "direction", identify(level_name("ws", int(match[1])) if match[1] else "ws")
+        return "direction", identify(f"ws{match[1] or ''}")
     name = _MORE_NAMES.get(name, name)
     identity = Identity(OBSERVED[name]) if name in OBSERVED else identify(name)
     return ("measurement", identity) if identity and identity.quantity.name in OBSERVED else (None, None)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wxlens.data.errors import InputError
-from wxlens.data.observations.headers import ROLES, Layout, Meaning, find_layout, meaning
+from wxlens.data.observations.headers import ROLES, Layout, Meaning, find_layout, meanings
 from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.limits import Floats
 from wxlens.data.options import Description
@@ -60,7 +60,7 @@ class Sheet:
 
     @cached_property
     def meanings(self) -> list[Meaning]:
-        return [meaning(header, self.description, self.layout) for header in self.headers]
+        return meanings(self.headers, self.description, self.layout)
 
     @property
     def is_long(self) -> bool:

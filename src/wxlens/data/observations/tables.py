@@ -12,7 +12,7 @@ from wxlens.data.errors import InputError, listing
 from wxlens.data.observations.coordinates import channels, intervals, pressure_levels, report_numbers
 from wxlens.data.observations.form import Batch, Integers, Readings, Reports, assemble, unknown
 from wxlens.data.observations.groups import Groups
-from wxlens.data.observations.headers import Meaning, meaning, table_units
+from wxlens.data.observations.headers import Meaning, meanings, table_units
 from wxlens.data.observations.isd import unpacked
 from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.limits import Floats
@@ -107,12 +107,8 @@ class _Table:
 
     def _wide(self) -> Iterator[tuple[Measured, Meaning]]:
         rows = np.arange(len(self.sheet))
-        named = {column: self.sheet.meanings[column] for column in self.sheet.having("measurement", "direction")}
-        levels = {column: means.identity.level or 0 for column, means in named.items() if means.identity}
-        for column, means in named.items():
-            # In a station's table, t10 is more likely 10 cm down, and ws80 80 m up, than in the stratosphere.
-            if levels[column] and max(levels.values()) <= 200 and means.name[-1].isdigit():
-                continue
+        for column in self.sheet.having("measurement", "direction"):
+            means = self.sheet.meanings[column]
             readings = Readings("", rows, self.sheet.numbers(column))
             yield Measured(readings, column, self.sheet.headers[column], means.units), means
 
@@ -121,13 +117,15 @@ class _Table:
         names, units, values = self.labels["variable"], self.labels["units"], sheet.numbers(column)
         self.notes.tally("Left out {} without a variable.", (~np.isnan(values[names.codes < 0])).sum(), "value")
         groups = Groups.of(names.codes, units.codes)
+        present = names.names.tolist()
+        known = dict(zip(present, meanings(present, sheet.description, sheet.layout), strict=True))
         strange: dict[str, int] = {}
         for group, first in enumerate(groups.firsts.tolist()):
             rows = groups.rows(group).astype(np.int64) if len(groups) > 1 else np.arange(len(sheet))
             if names.codes[first] < 0:
                 continue
             name, code = names.names[names.codes[first]], units.codes[first]
-            means = meaning(name, sheet.description, sheet.layout)
+            means = known[name]
             if means.identity is None:
                 strange[name] = strange.get(name, 0) + rows.size
                 continue

@@ -1,5 +1,6 @@
 """Recognising the variables and axes of an xarray data set."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +14,7 @@ from wxlens.data.fields import Field
 from wxlens.data.grids import Sites
 from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
-from wxlens.data.quantities import Identity
+from wxlens.data.quantities import Identity, identify, numbered_names, split_level
 from wxlens.data.readers.arrays import FieldArray
 from wxlens.data.readers.attributes import named_by_attributes, stated_height, with_stated_span
 from wxlens.data.readers.periods import as_means, as_totals
@@ -25,6 +26,7 @@ from wxlens.data.readers.pieces import (
     path_facts,
     placed,
     stated_units,
+    unit_of_number,
 )
 from wxlens.data.readers.roles import find_roles, units_of
 from wxlens.data.readers.space import Space, read_levels, read_space
@@ -47,6 +49,8 @@ def read_dataset(data: xr.Dataset | xr.DataArray, path: str, description: Descri
         except InputError as error:
             contents.left_out[name] = f"{path}, '{name}': {error}."
             contents.unreadable.add(name)
+    contents.left_out |= reader.in_doubt
+    contents.unreadable |= set(reader.in_doubt)
     contents.names |= {piece.stored_name for piece in contents.pieces}
     return contents
 
@@ -82,6 +86,46 @@ class _Reader:
         self.facts: PathFacts = path_facts(path, description.pattern)
         self._spaces: dict[Any, Space] = {}
         self._timings: dict[Any, Timing] = {}
+        self.in_doubt: dict[str, str] = {}
+
+    @functools.cached_property
+    def _numbered(self) -> dict[str, Identity | None]:
+        """A name given by `rename` is the user's word, and is taken as wxlens spells it."""
+        rename = self.description.rename
+        labels = [str(label) for axis in self.roles.get("variable", ()) for label in self.dataset[axis].values.ravel()]
+        stated = [name for name in rename.values() if split_level(name)[1] is not None]
+        stated += filter(self._states_pressure, self.fields())
+        return numbered_names([*self.fields(), *(rename.get(label, label) for label in labels)], stated)
+
+    def _states_pressure(self, name: str) -> bool:
+        variable = self.dataset.variables[name]
+        if unit := unit_of_number(name, variable.attrs):
+            return unit == "hPa"
+        # xarray hands a scalar level to ERA5's u100 too, so it speaks only for names that are no height's.
+        axis, identity = self._axes(variable).get("level"), identify(name)
+        if axis is None or self._dims(axis) or identity is None or identity.level is None:
+            return False
+        with contextlib.suppress(InputError):
+            return bool(np.allclose(read_levels(axis, self.dataset[axis].variable), identity.level))
+        return False
+
+    def _identified(self, stored: str, variable: xr.Variable) -> tuple[str, Identity | None] | None:
+        """None for a name in doubt that would pass for a pressure level's if it were kept."""
+        name, identity = named_by_attributes(stored, variable)
+        if identity is None or stored not in self._numbered:
+            return name, identity
+        taken = identity.level is not None and name == identity.name
+        if unit_of_number(name, variable.attrs) == "m":
+            if identity.level is None:
+                return name, identity
+            return placed(name, Identity(identity.quantity), height=identity.level) if taken else (name, None)
+        if taken and self._numbered[stored] is None:
+            self.in_doubt[name] = (
+                f"{self.path}: '{name}' may be at {identity.level:g} hPa or at {identity.level:g} m. "
+                f"Give the source `rename: {{{name}: {name}hPa}}` or `rename: {{{name}: {name}m}}`."
+            )
+            return None
+        return name, self._numbered[stored]
 
     def fields(self) -> list[str]:
         """The variables that hold numbers at places."""
@@ -136,6 +180,8 @@ class _Reader:
         array = FieldArray(variable.isel(space.trim) if space.trim else variable, member, space.dims, self.path)
 
         layers = list(self._layers(name, variable, axes))
+        if not layers:
+            return []
         explained = {*timing.dims, *layers[0][0]}
         if unknown := [dim for dim in array.outer if dim not in explained and variable.sizes[dim] > 1]:
             raise InputError(
@@ -208,7 +254,9 @@ class _Reader:
 
         for by_name, label in along("variable"):
             stored = self.description.rename.get(str(label), str(label)) if by_name else name
-            own_name, identity = named_by_attributes(stored, variable)
+            if (identified := self._identified(stored, variable)) is None:
+                continue
+            own_name, identity = identified
             # xarray hands a scalar level to surface variables too.
             single = identity is not None and (not identity.quantity.on_levels or identity.level is not None)
             levels = (

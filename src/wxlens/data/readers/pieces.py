@@ -1,7 +1,9 @@
 """What a reader finds in one file."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -66,6 +68,20 @@ def placed(
         elif ground and quantity.name in ("z", "t"):
             return placed(name, identify({"z": "orog", "t": "skt"}[quantity.name]))
     return identity.name, identity
+
+
+def unit_of_number(name: str, attrs: Mapping[Any, Any]) -> str | None:
+    """`hPa` or `m`, where a variable's attributes say which the number that ends its name is in."""
+    if (number := re.search(r"\d+(?:\.\d+)?$", name)) is None:
+        return None
+    words = " ".join(str(attrs.get(key, "")) for key in ("long_name", "description", "level", "level_desc"))
+    level_type = str(attrs.get("GRIB_typeOfLevel"))
+    for unit, spellings, kind in (("hPa", "hpa|mb|mbar|millibars?", "isobaric"), ("m", "m|metres?|meters?", "height")):
+        if level_type.startswith(kind) or re.search(
+            rf"(?i)(?<![\d.]){re.escape(number[0])}[ _-]?({spellings})\b", words
+        ):
+            return unit
+    return None
 
 
 def disagree(one: Values, other: Values) -> bool:
