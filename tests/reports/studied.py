@@ -81,7 +81,7 @@ def everything(second="new"):
         score(forecast=second, part="bias", lead_hours=216, value=np.nan),
         score(forecast=second, variable="msl", region="land", group="DJF", value=7, units="Pa"),
     ]
-    z = on_map(np.outer([1, 2], GRID.lon), GRID, "K per m2 s-2", level=[500, 850])
+    z = on_map(np.outer([1, 2], GRID.lon), GRID, "K per m2 s-2", level=[500, 850]).assign_attrs(exact=True, point=None)
     tables = {
         "each.parquet": pd.DataFrame({"time": pd.date_range("2024", periods=3), "impact": [0.1, -0.2, 0.3]}),
         "harmful.csv": pd.DataFrame({"station": ["007", "NA", "=1+1"], "impact": [0.1, np.nan, 1 / 3], "n": [1, 2, 3]}),

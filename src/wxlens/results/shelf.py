@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -72,9 +73,13 @@ def _bundles(array: xr.DataArray) -> list[set[str]]:
     return bundles
 
 
-def _storable(variable: xr.Variable, axes: Mapping[str, str], attrs: Mapping[str, str]) -> xr.Variable:
-    """As it will be read back: in memory, with plain strings, and with durations in hours."""
-    values, attrs = np.asarray(variable.values), {**attrs, **variable.attrs}
+def _storable(variable: xr.Variable, axes: Mapping[str, str], attrs: Mapping[str, Any]) -> xr.Variable:
+    """As it will be read back: in memory, with plain strings and attributes, and with durations in hours."""
+    values = np.asarray(variable.values)
+    attrs = {
+        key: own if np.asarray(own).dtype.kind in "iuf" else str(own)
+        for key, own in {**attrs, **variable.attrs}.items()
+    }
     if values.dtype.kind in "OT":
         values = np.array([str(own) for own in values.ravel().tolist()], str).reshape(values.shape)
     elif values.dtype.kind == "m":
