@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wxlens.data import ClimatologySpec, Field, Grid, Values, on_grid
+from wxlens.data import DAY, ClimatologySpec, Field, Grid, Values, on_grid
 from wxlens.plugin import Model, Request, Stepper
+from wxlens_baselines.years import Years, years_learned
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class _Persisting:
     grid: Grid
     time_step: int
     members: Sequence[str]
+    holds_state: bool = True
 
     def start(self, inputs: Mapping[str, Values], time: int) -> Mapping[str, Values]:
         return inputs
@@ -47,6 +49,7 @@ class _Normal:
     outputs: Mapping[str, str]
     grid: Grid
     time_step: int
+    training_years: Years
     inputs: Sequence[str] = ()
     members: Sequence[str] = ("",)
 
@@ -68,10 +71,14 @@ class Climatology(Model):
     name = "climatology"
 
     source: ClimatologySpec | None = None
-    """By default the experiment's `climatology`, or else one built from the truth before the first start."""
+    """By default the experiment's `climatology`, or else one built from the truth before the first start.
+    The years of a `period` given here are its training years."""
 
     def build(self, request: Request) -> Stepper:
         fields = {variable: request.climatology(variable, self.source) for variable in request.variables}
         grid = fields[request.variables[0]].grid
         units = {variable: field.units for variable, field in fields.items()}
-        return _Normal({name: on_grid(field, grid) for name, field in fields.items()}, units, grid, request.time_step)
+        period = self.source and self.source.period
+        years = years_learned(np.arange(period[0], period[1] + 1, DAY), request.first_start) if period else ()
+        placed = {name: on_grid(field, grid) for name, field in fields.items()}
+        return _Normal(placed, units, grid, request.time_step, years)
