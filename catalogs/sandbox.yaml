@@ -1,7 +1,7 @@
 version: 2
 metadata:
   description: A small simulated atmosphere, made on this computer when it is first read.
-aliases: {truth: truth, ensemble: ensemble, climatology: climatology, observations: observations}
+aliases: {truth: truth, ensemble: ensemble, climatology: climatology, observations: observations, decades: decades}
 user_parameters:
   seed:
     cls: &simple intake.readers.user_parameters:SimpleUserParameter
@@ -78,3 +78,21 @@ entries:
         dtype: str
         default: "2024-01-01"
         description: When the bias begins
+  decades:
+    reader: wxlens_sandbox.reader:DecadesReader
+    kwargs: {args: ["{seed}", "{first_year}", "{warming}"]}
+    output_instance: xarray:Dataset
+    metadata:
+      description: Simulated daily means with seasons and a warming trend, from October 1979 to September 2025
+      wxlens: {simulated: true}
+    user_parameters:
+      first_year:
+        cls: *simple
+        dtype: int
+        default: 1980
+        description: The year of the first January, from 1900 to 2025
+      warming:
+        cls: *simple
+        dtype: float
+        default: 3.0
+        description: Rise in the global mean temperature from the first day to the last, from 0 to 8 K

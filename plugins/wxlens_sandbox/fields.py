@@ -49,11 +49,14 @@ def _linear_balance() -> Array:
     # 2∇·(μ∇ψ) = ∇²(μψ) + μ∇²ψ + 2μψ, since ∇²μ = −2μ.
     source, target = LAPLACIAN[:, :, None], LAPLACIAN[:, None, :]
     inverse = np.divide(1, target, out=np.zeros_like(target), where=target != 0)
-    return single(ROTATION_RATE * spectral.TIMES_SINE * (target + source + 2) * inverse)
+    balance = single(ROTATION_RATE * spectral.TIMES_SINE * (target + source + 2) * inverse)
+    # The global mean of ψ moves nothing, so it can hold the change in the global mean of Φ.
+    balance[0, 0, 0] = ROTATION_RATE
+    return balance
 
 
 OROGRAPHY = _orography()
-_BALANCE = _linear_balance()
+BALANCE = _linear_balance()
 
 
 def _weights_at(level: float) -> Array:
@@ -66,7 +69,7 @@ def _blend(state: Array, weights: Array) -> Array:
 
 
 def _balanced(state: Array, weights: Array) -> Array:
-    anomaly = to_grid(spectral.apply_by_wave(_blend(state, weights), _BALANCE))
+    anomaly = to_grid(spectral.apply_by_wave(_blend(state, weights), BALANCE))
     return anomaly + float(weights @ _MEAN_GEOPOTENTIAL)
 
 

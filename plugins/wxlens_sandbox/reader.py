@@ -13,6 +13,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from wxlens_sandbox import fields, runs, spectral
+from wxlens_sandbox.decades import LAST_YEAR, Decades
 from wxlens_sandbox.runs import Snapshots, World
 from wxlens_sandbox.spectral import Array
 
@@ -42,6 +43,9 @@ _UNITS = {
     "v10": "m s-1",
     "tp": "mm",
 }
+# Only for these is the field of a mean state the mean of the fields.
+_LINEAR = ("z", "t", "u", "v", "t2m", "u10", "v10")
+_DAYS_AT_ONCE = 256
 
 # Takes a variable, its level and the positions wanted along each leading dimension; gives whole fields.
 FieldSource = Callable[..., Array]
@@ -65,6 +69,11 @@ def _truth(world: World, name: str, level: int, times: Positions) -> Array:
 def _ensemble(world: World, name: str, level: int, starts: Positions, leads: Positions, members: Positions) -> Array:
     cases = np.ix_(leads, members)
     return np.stack([_diagnose(world.forecast(int(start))[cases], name, level) for start in starts])
+
+
+def _daily_means(decades: Decades, name: str, level: int, days: Positions) -> Array:
+    pieces = np.split(days, range(_DAYS_AT_ONCE, days.size, _DAYS_AT_ONCE))
+    return np.concatenate([diagnose_state(decades.states(piece), name, level) for piece in pieces])
 
 
 @cache
@@ -97,7 +106,8 @@ class _DiagnosedArray(BackendArray):
         return values.reshape([part.size for part in wanted if part.ndim])
 
 
-def _dataset(source: FieldSource, cases: dict[str, NDArray[Any]], rain_hours: int) -> xr.Dataset:
+def _dataset(source: FieldSource, cases: dict[str, NDArray[Any]], attrs: dict[str, dict[str, str]]) -> xr.Dataset:
+    """The variables that `attrs` describes."""
     dataset = xr.Dataset(
         coords={
             **cases,
@@ -107,12 +117,15 @@ def _dataset(source: FieldSource, cases: dict[str, NDArray[Any]], rain_hours: in
         },
         attrs={"simulated": "true", "source": "wxlens sandbox: a simulated atmosphere, not real weather"},
     )
-    for name, units in _UNITS.items():
+    for name, own in attrs.items():
         dims = [*cases, *(["level"] if name in _UPPER_AIR else []), "lat", "lon"]
         array = _DiagnosedArray(source, name, tuple(dataset.sizes[dim] for dim in dims))
-        dataset[name] = xr.Variable(dims, indexing.LazilyIndexedArray(array), {"units": units})
-    dataset["tp"].attrs["accumulation"] = f"{rain_hours}h"
+        dataset[name] = xr.Variable(dims, indexing.LazilyIndexedArray(array), {"units": _UNITS[name], **own})
     return dataset
+
+
+def _snapshot_attrs(rain_hours: int) -> dict[str, dict[str, str]]:
+    return {name: {} for name in _UNITS} | {"tp": {"accumulation": f"{rain_hours}h"}}
 
 
 def checked_world(seed: int, perturbation: float = 1.0) -> World:
@@ -130,7 +143,7 @@ class TruthReader(BaseReader):  # type: ignore[misc]
 
     def _read(self, seed: int = 0) -> xr.Dataset:
         times = {"time": runs.TIMES.astype("datetime64[ns]")}
-        return _dataset(partial(_truth, checked_world(seed)), times, runs.TRUTH_HOURS)
+        return _dataset(partial(_truth, checked_world(seed)), times, _snapshot_attrs(runs.TRUTH_HOURS))
 
 
 class EnsembleReader(BaseReader):  # type: ignore[misc]
@@ -144,7 +157,7 @@ class EnsembleReader(BaseReader):  # type: ignore[misc]
             "lead_time": runs.LEADS.astype("timedelta64[ns]"),
             "member": np.arange(runs.MEMBERS),
         }
-        return _dataset(partial(_ensemble, checked_world(seed, perturbation)), cases, runs.LEAD_HOURS)
+        return _dataset(partial(_ensemble, checked_world(seed, perturbation)), cases, _snapshot_attrs(runs.LEAD_HOURS))
 
 
 class ClimatologyReader(BaseReader):  # type: ignore[misc]
@@ -153,4 +166,19 @@ class ClimatologyReader(BaseReader):  # type: ignore[misc]
     output_instance = "xarray:Dataset"
 
     def _read(self, seed: int = 0) -> xr.Dataset:
-        return _dataset(partial(_climatology, checked_world(seed)), {}, runs.TRUTH_HOURS)
+        return _dataset(partial(_climatology, checked_world(seed)), {}, _snapshot_attrs(runs.TRUTH_HOURS))
+
+
+class DecadesReader(BaseReader):  # type: ignore[misc]
+    """Daily means of the simulated atmosphere as its climate warms."""
+
+    output_instance = "xarray:Dataset"
+
+    def _read(self, seed: int, first_year: int, warming: float) -> xr.Dataset:
+        if not 1900 <= int(first_year) <= LAST_YEAR:
+            raise ValueError(f"The sandbox's first_year must be from 1900 to {LAST_YEAR}, not {first_year}.")
+        if not 0 <= float(warming) <= 8:
+            raise ValueError(f"The sandbox's warming must be from 0 to 8 K, not {warming}.")
+        decades = Decades(checked_world(seed).seed, int(first_year), float(warming))
+        attrs = {name: {"cell_methods": "time: mean"} for name in _LINEAR}
+        return _dataset(partial(_daily_means, decades), {"time": decades.days.astype("datetime64[ns]")}, attrs)

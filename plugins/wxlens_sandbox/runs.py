@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,11 @@ def states(snapshots: Snapshots) -> Array:
     return unpacked
 
 
+def check_finite(state: Array) -> None:
+    if not np.isfinite(state).all():
+        raise FloatingPointError("The sandbox's winds outran its time step. Use another seed.")
+
+
 def record(atmosphere: Atmosphere, state: Array, count: int, hours: int) -> Snapshots:
     """`count` snapshots `hours` apart. The first is of `state`, and its rain is NaN."""
     snapshots = np.empty((count, *state.shape[:-3]), _SNAPSHOT)
@@ -51,19 +57,18 @@ def record(atmosphere: Atmosphere, state: Array, count: int, hours: int) -> Snap
     for index in range(1, count):
         state, rain = atmosphere.advance(state, hours)
         snapshots["state"][index], snapshots["rain"][index] = state[..., RETAINED], rain
-    if not np.isfinite(state).all():
-        raise FloatingPointError("The sandbox's winds outran its time step. Use another seed.")
+    check_finite(state)
     return snapshots
 
 
 @cache
-def _source_digest() -> str:
-    sources = [Path(__file__).with_stem(name) for name in ("spectral", "fields", "dynamics", "runs")]
+def source_digest(*modules: str) -> str:
+    sources = [Path(__file__).with_stem(name) for name in modules]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 
 
-def _stored(name: str, simulate: Callable[[], Snapshots]) -> Snapshots:
-    path = cache_folder("sandbox") / _source_digest() / f"{name}.npy"
+def stored(name: str, simulate: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    path = cache_folder("sandbox") / source_digest("spectral", "fields", "dynamics", "runs") / f"{name}.npy"
     with _locks.setdefault(path, threading.Lock()):
         if not path.exists():
             snapshots = simulate()
@@ -81,7 +86,7 @@ class World:
 
     def truth(self) -> Snapshots:
         """Snapshots at `TIMES`."""
-        return _stored(f"truth-{self.seed}", self._simulate_truth)
+        return stored(f"truth-{self.seed}", self._simulate_truth)
 
     def forecast(self, start: int) -> Snapshots:
         """Snapshots `[lead, member]` from `STARTS[start]`."""
@@ -90,7 +95,7 @@ class World:
         # Another processor's rounding gives another truth, which must not meet these forecasts.
         origin = hashlib.sha256(now.tobytes()).hexdigest()[:16]
         name = f"forecast-{self.seed}-{start}-{self.perturbation}-{origin}"
-        return _stored(name, lambda: self._simulate_forecast(now, truth[:HISTORY_LENGTH], start))
+        return stored(name, lambda: self._simulate_forecast(now, truth[:HISTORY_LENGTH], start))
 
     def _simulate_truth(self) -> Snapshots:
         state = dynamics.initial_state(np.random.default_rng(self.seed))
