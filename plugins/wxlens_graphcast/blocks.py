@@ -11,6 +11,11 @@ from torch import Tensor
 from wxlens.data import Indices
 from wxlens_graphcast.graphs import Edges, Graph
 
+_CACHED_VALUES = 1 << 19
+_FEWEST_ROWS = 4096
+"""With fewer, a matrix product spends too much of its time on arranging the weights."""
+_GPU_FACTOR = 32
+
 
 @dataclass(frozen=True)
 class Block:
@@ -47,8 +52,13 @@ class BlockedGraph:
     """On the same runs of points as `grid2mesh`."""
 
 
+def blocked(graph: Graph, members: int, width: int, device: torch.device) -> BlockedGraph:
+    rows = max(_CACHED_VALUES // width, _FEWEST_ROWS) * (1 if device.type == "cpu" else _GPU_FACTOR)
+    return _blocked(graph, -(-rows // members), device)
+
+
 @lru_cache(maxsize=4)
-def blocked(graph: Graph, edges_per_block: int, device: torch.device) -> BlockedGraph:
+def _blocked(graph: Graph, edges_per_block: int, device: torch.device) -> BlockedGraph:
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(device)
 

@@ -56,18 +56,17 @@ def read_network(path: Path) -> GraphCastNetwork:
     network = file.model().create(layout)
     with torch.no_grad():
         for name, perceptron in _perceptrons(network):
-            first = torch.cat(list(perceptron.first))
-            key = f"{name}_mlp/~/linear_0:w"
+            key, shares = f"{name}_mlp/~/linear_0:w", list(perceptron.first)
             if perceptron is network.embed_grid:
                 first = file.input_weights(key, layout, network.width)
             elif perceptron is network.embed_mesh:
                 # The mesh's other inputs are zeros.
                 first = file.weights(key, (len(file.channels()) + NODE_FEATURES, network.width))[-NODE_FEATURES:]
             else:
-                first = file.weights(key, first.shape)
-            for weight, values in zip(perceptron.first, first.chunk(len(perceptron.first)), strict=True):
-                weight.copy_(values)
-            others = {f"mlp/~/linear_{number}:w": weight for number, weight in enumerate(perceptron.later, 1)}
+                first = file.weights(key, (sum(share.shape[1] for share in shares), network.width))
+            for share, values in zip(shares, first.chunk(len(shares)), strict=True):
+                share.copy_(values.T)
+            others = {f"mlp/~/linear_{number}:w": weight.T for number, weight in enumerate(perceptron.later, 1)}
             others |= {f"mlp/~/linear_{number}:b": bias for number, bias in enumerate(perceptron.biases)}
             others |= dict(zip(("layer_norm:scale", "layer_norm:offset"), perceptron.norm.parameters(), strict=False))
             for ending, weight in others.items():
@@ -106,6 +105,8 @@ class _Checkpoint:
         options = {own: self._scalar(f"model_config:{theirs}", float) for own, theirs in _OPTIONS.items()}
         if (key := "model_config:mesh2grid_edge_normalization_factor") in self._arrays:
             options["decoder_edge_scale"] = self._scalar(key, float)
+        if any(f"/processor_edges_{options['steps']:g}_mesh_" in key for key in self._arrays):
+            raise self._wrong("it has weights for more rounds of messages than its configuration names")
         try:
             return GraphCast.model_validate(options)
         except ValidationError as error:
@@ -118,6 +119,8 @@ class _Checkpoint:
             raise self._wrong(
                 f"its resolution of {resolution:g} degrees is under {_FINEST_DEGREES} or does not divide 180"
             )
+        if (duration := self._scalar("task_config:input_duration", str)) != "12h":
+            raise self._wrong(f"it reads {duration} of the past, not 12h")
         read, forecast, forced = map(self._origins, (self._inputs, self._targets, self._forcings))
         inputs = tuple(name for name in read if name not in (*UNITS, *_STATICS))
         if lacking := [name for name in inputs if name not in forecast] + [
@@ -130,7 +133,7 @@ class _Checkpoint:
             time_step=_TIME_STEP,
             inputs=inputs,
             outputs=tuple(forecast),
-            frames=self._frames(),
+            frames=GraphCast.frames,
             statics=tuple(name for name in read if name in _STATICS),
             moments=read_moments(self.path, read | forecast | forced),
             training_years=self._training_years(),
@@ -138,7 +141,7 @@ class _Checkpoint:
 
     def channels(self) -> list[tuple[str, int | None]]:
         """As the file orders them: by its own names, then by frame, then by level."""
-        frames = self._frames()
+        frames = GraphCast.frames
         return [
             (name, frame)
             for variable in self._inputs
@@ -173,11 +176,6 @@ class _Checkpoint:
                 raise self._wrong(f"it has the variable `{variable}`, which no published GraphCast has")
         return origins
 
-    def _frames(self) -> int:
-        if (duration := self._scalar("task_config:input_duration", str)) != "12h":
-            raise self._wrong(f"it reads {duration} of the past, not 12h")
-        return 2
-
     def _training_years(self) -> tuple[tuple[int, int], ...]:
         ranges = re.findall(rf"ERA5\S* {_YEARS}", self.path.name)
         ranges = ranges or re.findall(_YEARS, str(self._arrays.get("description", "")))
@@ -188,11 +186,10 @@ class _Checkpoint:
         return [self._scalar(f"task_config:{name}:{number}", kind) for number in range(count)]
 
     def _scalar(self, key: str, kind: type) -> Any:
+        array = self._array(key)
         try:
-            return kind(self._array(key).item())
-        except (TypeError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
+            return kind(array.item())
+        except (TypeError, ValueError, OverflowError):
             raise self._wrong(f"`{key}` is not one {kind.__name__}") from None
 
     def _array(self, key: str) -> np.ndarray:

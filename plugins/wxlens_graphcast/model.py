@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 from urllib.parse import quote
 
 from pydantic import Field
@@ -13,7 +13,7 @@ from wxlens.modelling import Layout, NetworkModel, Published
 if TYPE_CHECKING:
     from wxlens_graphcast.network import GraphCastNetwork
 
-BUCKET = "https://storage.googleapis.com/dm_graphcast/graphcast"
+_BUCKET = "https://storage.googleapis.com/dm_graphcast/graphcast"
 STATISTICS = {"mean": "mean_by_level.nc", "std": "stddev_by_level.nc", "step_std": "diffs_stddev_by_level.nc"}
 _POINTS_PER_MESH_NODE = 5
 
@@ -22,7 +22,7 @@ def _published(title: str, resolution: float, levels: int, mesh: int, rain: str 
     file = f"{title} - resolution {resolution} - pressure levels {levels} - mesh 2to{mesh} - precipitation {rain}.npz"
     paths = [f"params/{file}", *(f"stats/{name}" for name in STATISTICS.values())]
     licence = "CC BY 4.0, by Google DeepMind. The files may still quote the earlier CC BY-NC-SA 4.0."
-    return Published({path: f"{BUCKET}/{quote(path)}" for path in paths}, licence)
+    return Published({path: f"{_BUCKET}/{quote(path)}" for path in paths}, licence)
 
 
 class GraphCast(NetworkModel):
@@ -69,7 +69,7 @@ class GraphCast(NetworkModel):
         return self._with_graph(network)
 
     def restore(self, settings: Mapping[str, Any]) -> "GraphCastNetwork":
-        return self._with_graph(super().restore(settings))
+        return self._with_graph(cast("GraphCastNetwork", super().restore(settings)))
 
     def load(self, path: Path) -> "GraphCastNetwork":
         from wxlens_graphcast.checkpoint import read_network
@@ -80,9 +80,9 @@ class GraphCast(NetworkModel):
                 raise InputError(f"{path} has `{key}: {value}`, not {getattr(self, key)}. Leave the option out.")
         return self._with_graph(network)
 
-    def _with_graph(self, network: Any) -> "GraphCastNetwork":
+    def _with_graph(self, network: "GraphCastNetwork") -> "GraphCastNetwork":
         from wxlens_graphcast.graph_files import supplied_graph
 
         if self.graph is not None:
-            network.graph = supplied_graph(Path(self.graph), network.blueprint)
-        return network  # type: ignore[no-any-return]
+            network.graph = supplied_graph(self.graph, network.blueprint)
+        return network

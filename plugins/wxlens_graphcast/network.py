@@ -17,9 +17,7 @@ from wxlens_graphcast.graphs import EDGE_FEATURES, NODE_FEATURES, Blueprint, Gra
 from wxlens_graphcast.layers import Perceptron
 from wxlens_graphcast.tables import Rows, Tables
 
-BLOCK_VALUES = {"cpu": 1 << 21, "cuda": 1 << 26}
-"""Edges times members times width."""
-RECOMPUTE_BYTES = 1 << 30
+RECOMPUTE_BYTES = 2 << 30
 """If a step's activations would take more, the backward pass computes each block's again."""
 
 _EDGE, _SENDER, _RECEIVER = range(3)
@@ -80,9 +78,19 @@ class GraphCastNetwork(Network):
         self.processor = nn.ModuleList(Exchange(width, hidden_layers) for _ in range(steps))
         self.decoder = Exchange(width, hidden_layers)
         self.output = perceptron([width], outputs=len(layout.outputs))
-        with torch.no_grad():
-            # An untrained network starts near persistence.
-            self.output.later[-1] *= 0.01
+        self._prime()
+
+    @torch.no_grad()
+    def _prime(self) -> None:
+        """Starts near persistence, and sees the last step's changes, which are faint beside the fields themselves."""
+        self.output.later[-1].mul_(0.01)
+        inputs, frames = self.layout.inputs, self.layout.frames
+        if frames > 1:
+            *_, older, newest = self.embed_grid.first[0][:, : frames * len(inputs)].split(len(inputs), 1)
+            level, change = torch.randn(2, *newest.shape) / (2 * len(inputs) ** 0.5)
+            change *= (self.moments(inputs, "std") / self.moments(inputs, "step_std")).T
+            newest += level + change
+            older -= change
 
     @property
     def rounds(self) -> list[Exchange]:
@@ -102,8 +110,7 @@ class GraphCastNetwork(Network):
 
     def forward(self, frames: Tensor, forcings: Tensor, statics: Tensor) -> Tensor:
         members, device = len(frames), frames.device
-        edges_per_block = BLOCK_VALUES.get(device.type, BLOCK_VALUES["cpu"]) // (members * self.width)
-        graph = blocked(self.graph, max(edges_per_block, 64), device)
+        graph = blocked(self.graph, members, self.width, device)
         tables = Tables(self, self._edge_weights(), self.graph)
         run = self._runner(graph, members)
         fields = [frames.flatten(1, 2), forcings.flatten(1, 2), statics.expand(members, -1, -1)]

@@ -90,6 +90,18 @@ def reference(references, request):
 
 
 @pytest.fixture
+def as_if_large(monkeypatch):
+    """Takes small networks along the paths of the published sizes: many blocks, convolutions and recomputation."""
+    for name, value in {
+        "blocks._CACHED_VALUES": 0,
+        "blocks._FEWEST_ROWS": 200,
+        "layers._WIDE": 8,
+        "network.RECOMPUTE_BYTES": 0,
+    }.items():
+        monkeypatch.setattr(f"wxlens_graphcast.{name}", value)
+
+
+@pytest.fixture
 def untrained():
     """Makes a tiny network whose forecast depends on all its weights, and a state for it."""
 

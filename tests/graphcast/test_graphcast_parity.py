@@ -7,16 +7,19 @@ import numpy as np
 import pytest
 import torch
 
-from wxlens.data import HOUR
-from wxlens_graphcast import network as network_module
+from wxlens.data import HOUR, unit_vectors
 
 
-@pytest.fixture(params=["own graph", "supplied graph", "own graph in small recomputed blocks"])
-def network(reference, request, monkeypatch):
-    if "blocks" in request.param:
-        monkeypatch.setitem(network_module.BLOCK_VALUES, "cpu", 1 << 14)
-        monkeypatch.setattr(network_module, "RECOMPUTE_BYTES", 0)
-    return reference.load(graph=reference.folder / "graph.npz") if "supplied" in request.param else reference.network
+@pytest.fixture(params=["own graph", "supplied graph", "supplied graph, as if large"])
+def network(reference, request):
+    if "large" in request.param:
+        request.getfixturevalue("as_if_large")
+    if "supplied" in request.param:
+        return reference.load(graph=reference.folder / "graph.npz")
+    angles = np.deg2rad(np.array(reference.network.layout.lon, np.float32))
+    if (np.sin(angles) != np.load(reference.folder / "graph.npz")["grid_node_features"][: len(angles), 2]).any():
+        pytest.skip("this processor rounds sines differently, and so breaks ties between triangles differently")
+    return reference.network
 
 
 def test_rollout(reference, network):
@@ -64,9 +67,18 @@ def test_graph(reference):
     np.testing.assert_allclose(graph.mesh_node_features, theirs["mesh_node_features"], atol=1e-5)
     for name in ("grid2mesh", "mesh", "mesh2grid"):
         edges = getattr(graph, name)
-        np.testing.assert_array_equal(edges.senders, theirs[f"{name}_senders"])
+        same = edges.senders == theirs[f"{name}_senders"]
         np.testing.assert_array_equal(edges.receivers, theirs[f"{name}_receivers"])
-        np.testing.assert_allclose(edges.features, theirs[f"{name}_edge_features"], atol=1e-5)
+        np.testing.assert_allclose(edges.features[same], theirs[f"{name}_edge_features"][same], atol=1e-5)
+        assert same.all() or name == "mesh2grid"
+
+    # Where the triangles differ, the point must lie on a side or corner that they share.
+    layout, vertices = reference.network.layout, theirs["mesh_vertices"].astype(float)
+    points = unit_vectors(*np.meshgrid(layout.lat, layout.lon, indexing="ij")).reshape(-1, 3)
+    own, expected = graph.mesh2grid.senders.reshape(-1, 3), theirs["mesh2grid_senders"].reshape(-1, 3)
+    for point in np.flatnonzero((own != expected).any(1)):
+        shared = vertices[np.intersect1d(own[point], expected[point])]
+        assert np.linalg.lstsq(shared.T, points[point])[1] < 1e-11
 
 
 def test_bfloat16_is_close_but_not_float32(reference):
