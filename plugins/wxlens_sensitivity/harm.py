@@ -1,0 +1,67 @@
+"""The stations and data types that make the forecast worse, start after start."""
+
+import numpy as np
+import pandas as pd
+
+from wxlens.data import Floats, Values
+from wxlens.plugin import Probe, Sheet
+from wxlens_sensitivity.labelling import per_row
+
+COLUMNS = ("data_type", "station", "impact", "low", "high", "harmful_starts", "starts", "observations")
+_FALSE_DISCOVERIES = 0.05
+_LEAST_STARTS = 8
+_NORMAL_BOUND = 1.96
+_AT_ONCE = 2000
+"""Candidates that are resampled together."""
+
+
+class Suspects:
+    """One norm's impacts at each start: of each data type, as a whole and at each station."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe, self._sums = probe, list[pd.DataFrame]()
+
+    def add(self, sheet: Sheet, impacts: Values) -> None:
+        names = per_row(sheet.layers, (layer.kind.name for layer in sheet.layers))
+        rows = pd.DataFrame({"data_type": names, "station": sheet.stations, "impact": impacts.astype(float)})
+        self._sums.append(rows.groupby(["data_type", "station"], sort=False)["impact"].agg(["sum", "size"]))
+
+    def harmful(self) -> pd.DataFrame:
+        """Those with a positive impact at most of their starts, and an interval of its mean that lies above zero.
+
+        Among hundreds of stations some would pass by chance, so the list is cut to a false discovery rate of 5%.
+        """
+        from scipy.stats import false_discovery_control, norm
+
+        candidates = self._candidates()
+        if not len(candidates):
+            return pd.DataFrame(columns=COLUMNS)
+        impacts = candidates["sum"].unstack("start").sort_index(axis=1)
+        table = pd.DataFrame(
+            {
+                "harmful_starts": (impacts > 0).sum(axis=1),
+                "starts": impacts.count(axis=1),
+                "observations": candidates["size"].groupby(["data_type", "station"]).sum(),
+            }
+        )
+        pieces = np.split(impacts.to_numpy().T, range(_AT_ONCE, len(impacts), _AT_ONCE), axis=1)
+        table[["impact", "low", "high"]] = np.hstack([self._mean(piece) for piece in pieces]).T
+        chance = norm.sf(_NORMAL_BOUND * table["impact"] / (table["impact"] - table["low"]))
+        sure = false_discovery_control(np.nan_to_num(chance, nan=1)) <= _FALSE_DISCOVERIES
+        table = table[sure & (table["low"] > 0) & (2 * table["harmful_starts"] > table["starts"])].reset_index()
+        return table.sort_values("impact", ascending=False, ignore_index=True)[list(COLUMNS)]
+
+    def _candidates(self) -> pd.DataFrame:
+        """By data type, station and start. An empty station stands for all, and a type's only station for none."""
+        if not self._sums:
+            return pd.DataFrame()
+        own = pd.concat(dict(enumerate(self._sums)), names=["start"]).reset_index()
+        shared = own[(own["station"] != "") & (own.groupby("data_type")["station"].transform("nunique") > 1)]
+        keys = ["data_type", "station", "start"]
+        sums = pd.concat([own.assign(station=""), shared]).groupby(keys).sum()
+        return sums[sums.groupby(keys[:2])["size"].transform("size") >= _LEAST_STARTS]
+
+    def _mean(self, impacts: Floats) -> Floats:
+        """From `[start, candidate]` to the mean for a start and its bounds."""
+        sums = {"impact": np.nan_to_num(impacts), "starts": np.isfinite(impacts).astype(float)}
+        return np.array(self._probe.estimate(sums, lambda totals: totals["impact"] / totals["starts"]))

@@ -1,0 +1,162 @@
+"""The other direction: how a change of the inputs travels forward, and whether the two directions agree."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import FiniteFloat
+
+from wxlens.data import Floats, Region, Seconds, Values, unit_vectors
+from wxlens.plugin import Kind, NotApplicable, Outcome, Probe, Sheet, Targets, Trial
+from wxlens_sensitivity import questions
+from wxlens_sensitivity.averages import mean_scores, note_failures
+from wxlens_sensitivity.goals import Goal
+from wxlens_sensitivity.labelling import spreads
+from wxlens_sensitivity.samples import Sample, Samples, check_size, strongest
+from wxlens_sensitivity.selection import Diagnostic, Located, named
+
+_STEPS = (0.1, 0.03, 0.01, 0.003, 0.001)
+"""Of finite differences, in standard deviations. Rounding spoils small ones and curvature large ones."""
+Cases = list[tuple[int, int, Floats]]
+
+
+@dataclass
+class _Found:
+    samples: list[Sample] = field(default_factory=list)
+    cases: Cases = field(default_factory=list)
+    strengths: dict[Kind, float] = field(default_factory=dict)
+
+
+class TangentLinear(Located):
+    """The linear response of every output to a change of one input, at a point or over a region."""
+
+    name = "tangent_linear"
+    question = questions.DEPENDENCE
+
+    size: FiniteFloat = 1.0
+    """The change, in the input's unit. At a `point`, the nearest value changes."""
+
+    def starts(self, probe: Probe) -> Seconds:
+        if not self.size:
+            raise NotApplicable("needs a `size` other than 0")
+        self.kind(probe, probe.inputs)
+        probe.area(self.place(probe))
+        named(probe.outputs, self.show or ())
+        check_size(probe, len(self.leads(probe)) * len(probe.starts), "Narrow `inits`.")
+        return probe.starts
+
+    def measure(self, probe: Probe, trials: Iterable[Trial]) -> _Found:
+        from wxlens_sensitivity.derivatives import forecasts, tangents
+
+        found, leads, failed = _Found(), self.leads(probe), 0
+        for trial in trials:
+            inputs, change = trial.inputs.values, self._change(probe, trial.inputs)
+            if not change.any():
+                continue
+            sheets, targets = _everything(trial, leads)
+            linear = tangents(trial, inputs, change, targets)
+            before, after = (forecasts(trial, own, targets) for own in (inputs, inputs + change))
+            for lead, sheet, response, old, new in zip(leads, sheets, linear, before, after, strict=True):
+                if not np.isfinite(response).all():
+                    failed += 1
+                    continue
+                layers = [layer._replace(age=None) for layer in sheet.layers]
+                outputs = replace(sheet, values=old, layers=layers)
+                found.samples.append(Sample(trial.start, lead, outputs, response * spreads(sheet)))
+                growth = np.linalg.norm(response) / np.linalg.norm(change)
+                found.cases.append((trial.start, lead, np.array([growth, _misfit(new - old, response)])))
+                for kind, rows, *_ in layers:
+                    found.strengths[kind] = found.strengths.get(kind, 0) + float(np.square(response[rows]).sum())
+        note_failures(probe, self.name, failed, len(found.samples))
+        if not found.samples:
+            raise NotApplicable(f"finds no input to change at {self.place_name(probe)}")
+        return found
+
+    def conclude(self, measured: Mapping[Probe, _Found]) -> Outcome:
+        first = next(iter(measured))
+        changed, place = self.kind(first, first.inputs), self.place_name(first)
+        scores = [
+            score
+            for probe, found in measured.items()
+            for score in mean_scores(
+                probe, found.cases, {"growth": "1", "nonlinearity": "1"}, variable=changed.variable, region=place
+            )
+        ]
+        samples = Samples("response", {probe: own.samples for probe, own in measured.items()}, lambda kind: kind.units)
+        figures = samples.maps(
+            {
+                probe: named(probe.outputs, self.show or ()) or strongest(own.strengths)
+                for probe, own in measured.items()
+            },
+            title=f"Response to {self.size:+g} {changed.units} of {changed.name} at {place}",
+            reading="How the forecast changes, to first order.",
+            signed=True,
+        )
+        return Outcome(scores, figures, samples.arrays(), samples.tables())
+
+    def _change(self, probe: Probe, sheet: Sheet) -> Values:
+        kind, change = self.kind(probe, probe.inputs), np.zeros_like(sheet.values)
+        for layer in sheet.layers:
+            if layer.kind == kind and not layer.age:
+                change[layer.rows][self._changed(probe, sheet, layer.points)] = self.size / kind.std
+        return change
+
+    def _changed(self, probe: Probe, sheet: Sheet, points: slice) -> NDArray[np.bool_]:
+        place = self.place(probe)
+        if isinstance(place, Region):
+            return probe.inside(place, sheet.grid)[points]
+        if isinstance(place, str) and sheet.stations is not None:
+            return np.asarray(sheet.stations[points] == place)
+        lat, lon = sheet.grid.lat[points], sheet.grid.lon[points]
+        nearest = np.argmax(unit_vectors(lat, lon) @ unit_vectors(*np.array(place, float)))
+        return np.asarray((lat == lat[nearest]) & (lon == lon[nearest]))
+
+
+class AdjointTest(Diagnostic):
+    """Whether a network's gradients are right: the adjoint against the tangent, and that against differences."""
+
+    name = "adjoint_test"
+    question = questions.DEPENDENCE
+    reading = "Relative errors for a random change of all inputs. In float32, expect under 1e-4 and under 0.01."
+
+    seed: int = 0
+
+    def starts(self, probe: Probe) -> Seconds:
+        self.leads(probe)
+        return probe.starts[:1]
+
+    def measure(self, probe: Probe, trials: Iterable[Trial]) -> Cases:
+        from wxlens_sensitivity.derivatives import forecasts, gradients, tangents
+
+        (trial,), leads = trials, self.leads(probe)
+        inputs, (_, targets) = trial.inputs.values, _everything(trial, leads)
+        change = np.random.default_rng(abs(self.seed)).standard_normal(len(inputs), np.float32)
+        linear = tangents(trial, inputs, change, targets)
+        products = gradients(trial, inputs, [Goal(*pair) for pair in zip(targets, linear, strict=True)])
+        misfits = []
+        for step in _STEPS:
+            above, below = (forecasts(trial, inputs + sign * step * change, targets) for sign in (1, -1))
+            misfits.append([_misfit((a - b) / (2 * step), own) for a, b, own in zip(above, below, linear, strict=True)])
+        cases = []
+        for lead, tangent, (_, adjoint), misfit in zip(leads, linear, products, np.fmin.reduce(misfits), strict=True):
+            # <M dx, M dx> must equal <dx, Mᵀ M dx>.
+            forward, backward = np.square(tangent, dtype=float).sum(), adjoint.astype(float) @ change
+            cases.append((trial.start, lead, np.array([_misfit(backward, forward), misfit])))
+        return cases
+
+    def conclude(self, measured: Mapping[Probe, Cases]) -> Outcome:
+        units = {"adjoint": "1", "finite differences": "1"}
+        return Outcome(
+            [own for probe in measured for own in mean_scores(probe, measured[probe], units, variable="all")]
+        )
+
+
+def _everything(trial: Trial, leads: list[int]) -> tuple[list[Sheet], list[Targets]]:
+    outputs = [trial.outputs(lead) for lead in leads]
+    return [sheet for sheet, _ in outputs], [pick(np.arange(len(sheet.values))) for sheet, pick in outputs]
+
+
+def _misfit(values: Values, reference: Values) -> float:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float(np.linalg.norm(values - reference) / np.linalg.norm(reference))

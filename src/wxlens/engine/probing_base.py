@@ -1,0 +1,95 @@
+"""What a probe takes from the experiment, whatever its network reads."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wxlens.data import HOUR, Floats, Grid, InputError, Seconds, SourceSpec, format_duration, format_time
+from wxlens.data.regions import Region
+from wxlens.data.stations import StationSource
+from wxlens.data.times import as_dates
+from wxlens.engine.merge import _groups as start_groups
+from wxlens.engine.studies import Brief
+from wxlens.experiment.selection import in_season
+from wxlens.plugin import NotApplicable, Sums
+from wxlens.plugin.outcome import Score
+from wxlens.plugin.probe import Estimate, Probe
+from wxlens.results.intervals import LEAST_STARTS, resample
+
+
+class PlannedProbe(Probe):
+    def __init__(self, brief: Brief, forecast: str, snapshot: str, time_step: int) -> None:
+        self.forecast, self.snapshot, self.time_step = forecast, snapshot, time_step
+        self._inputs, self._notes, self._experiment = brief.inputs, brief.notes, brief.inputs.experiment
+        self.variables, self.regions = self._experiment.variables or (), self._experiment.regions
+        listed = self._experiment.leads.listed(time_step) if self._experiment.leads else None
+        self.leads = [] if listed is None else listed[listed > 0].tolist()
+        self.leads = self.leads or [time_step]
+
+    def inside(self, region: Region, grid: Grid) -> NDArray[np.bool_]:
+        return region.select(grid, self._inputs.library)
+
+    def groups(self, starts: Seconds) -> Mapping[str, NDArray[np.bool_]]:
+        keys, names = start_groups(starts, self._experiment.group_by)
+        return {name: keys == key for key, name in names.items()}
+
+    def estimate(self, sums: Sums, finish: Callable[[Sums], Floats]) -> Estimate:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            value = finish({name: own.sum(axis=0, keepdims=True) for name, own in sums.items()})[0]
+            if len(next(iter(sums.values()))) < LEAST_STARTS or not value.size:
+                return Estimate(value, *np.full((2, *value.shape), np.nan))
+            return Estimate(value, *resample(sums, finish).interval(value))
+
+    def scorer(self, starts: Seconds, lead: int, group: str = "") -> Callable[..., Score]:
+        years = as_dates(starts + lead).astype("datetime64[Y]").astype(int) + 1970
+        trained = np.zeros(len(years), bool)
+        for first, last in self._inputs.training_years(self.forecast):
+            trained |= (years >= first) & (years <= last)
+        return functools.partial(
+            Score,
+            forecast=self.forecast,
+            group=" ".join(filter(None, [self.snapshot, group])),
+            lead_hours=lead / HOUR,
+            cases=len(starts),
+            in_training=float(trained.mean()),
+        )
+
+    def note(self, remark: str) -> None:
+        self._notes.add(self.forecast, None, remark)
+
+    def _learned(self, years: Sequence[tuple[int, int]]) -> None:
+        known = self._inputs.learned_years
+        known[self.forecast] = sorted({*known.get(self.forecast, ()), *((first, last) for first, last in years)})
+
+    def _chosen(self, possible: Seconds) -> Seconds:
+        inits, source = self._experiment.inits, self._inputs.initials[self.forecast]
+        starts = possible[inits.keeps(possible)] if inits else possible
+        if not len(starts):
+            span = " to ".join(map(format_time, possible[[0, -1]])) if len(possible) else "no time"
+            raise InputError(
+                f"Nothing to compare: no start of {self.forecast} is among those chosen. With its step of "
+                f"{format_duration(self.time_step)}, {source.label} lets it start at {span}."
+            )
+        return starts
+
+    def _in_season(self, valid: Seconds) -> NDArray[np.bool_]:
+        season = self._experiment.season
+        return in_season(valid, season) if season else np.ones(len(valid), bool)
+
+    def _reference(self) -> SourceSpec:
+        """What errors are measured against."""
+        truth, initial = self._inputs.truths.get(self.forecast), self._inputs.initials[self.forecast]
+        if truth is not None and isinstance(truth, StationSource) == (self.grid is None):
+            return self._inputs.truth_specs[self.forecast]
+        why = f", as {truth.label} is not of the kind that the model reads" if truth else ""
+        self.note(f"impacts are verified against {initial.label}, which it starts from{why}")
+        return self._inputs.initial_specs[self.forecast]
+
+
+def nowhere(place: Region | tuple[float, float]) -> NotApplicable:
+    name = (
+        f"the region '{place.name}'" if isinstance(place, Region) else f"latitude {place[0]:g}, longitude {place[1]:g}"
+    )
+    return NotApplicable(f"finds none of the model's points in or about {name}. Choose a larger region, or a `point`")
