@@ -69,7 +69,7 @@ class FourCastNetFile:
     def network(self, model: Sfno) -> Network:
         """`model` must have this file's `architecture`."""
         layout = self._layout()
-        with torch.device("meta"):
+        with torch.random.fork_rng(devices=[]):
             network = model.create(layout)
         wanted = network.state_dict()
         for name in sorted(wanted.keys() | self._weights.keys()):

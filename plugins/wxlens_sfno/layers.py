@@ -12,11 +12,12 @@ from wxlens_sfno.sphere import Sphere
 
 _EPSILON = 1e-6
 _GAIN_TERMS = 6
+_CPU_PIECE, _GPU_PIECE = 1 << 20, 1 << 26
 
 
 def piece_length(values_each: int, device: torch.device) -> int:
     """How many rows to take at once. On a CPU, pieces that stay in its cache are much faster than whole arrays."""
-    return max(1, (1 << 20 if device.type == "cpu" else 1 << 26) // values_each)
+    return max(1, (_CPU_PIECE if device.type == "cpu" else _GPU_PIECE) // values_each)
 
 
 def pointwise(weight: Tensor, fields: Tensor, offset: Tensor | None = None) -> Tensor:

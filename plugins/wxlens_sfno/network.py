@@ -69,10 +69,8 @@ class SphericalOperator(Network):
 
         features = layout.frames * len(layout.inputs) + len(self.forcings) + len(layout.statics)
         self.encoder = Mlp(features, width, width)
-        # It starts out knowing the latitude, on which the mean flow depends.
-        bands = torch.tensor(np.cos(np.outer(np.arange(1, 5), np.radians(90 - lat))), dtype=torch.float32)
-        position = 0.1 * torch.randn(width, len(bands)) @ bands
-        self.position = nn.Parameter(position[None, :, :, None].repeat(1, 1, 1, len(lon)))
+        # NumPy's zeros take no memory until they are written, and a checkpoint's gigabyte replaces these.
+        self.position = nn.Parameter(torch.from_numpy(np.zeros((1, width, len(lat), len(lon)), np.float32)))
         filters = [Filter(width, hidden, spectral_layers, degrees, orders, mode_gains) for _ in range(blocks)]
         self.blocks = nn.ModuleList(
             Block(filter, width, hidden, first=at == 0, last=at == blocks - 1) for at, filter in enumerate(filters)
