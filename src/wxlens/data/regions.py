@@ -48,9 +48,17 @@ NAMED_REGIONS: dict[str, dict[str, Any]] = {
     "global": {},
     "land": {"surface": "land"},
     "sea": {"surface": "sea"},
+    "land-without-ice-sheets": {"surface": "land", "ice_sheets": False},
     "extra-tropics": {"poleward_of": 20},
     **{name: {"lat": box[:2], "lon": box[2:] or None} for name, box in _BOXES.items()},
+    "eastern-us": {"lat": (25, 42), "lon": (-95, -70), "surface": "land"},
+    "southeastern-us": {"lat": (30, 35), "lon": (-100, -90), "surface": "land"},
 }
+# Longitudes and latitudes at sea around Greenland, through the Davis, Nares, Fram and Denmark straits.
+_AROUND_GREENLAND = (
+    (-44, 58), (-57, 63), (-59, 68), (-74, 76), (-73.8, 78.4), (-70, 79.6), (-66.5, 80.8), (-61.5, 81.9), (-58, 82.6),
+    (-58, 85), (-8, 85), (-10, 78), (-18, 70), (-28, 66), (-36, 59),
+)  # fmt: skip
 _SHORT_NAMES = {
     "nh": "northern-hemisphere",
     "sh": "southern-hemisphere",
@@ -74,6 +82,8 @@ class Region(Options):
     """At least this far from the equator, on both sides."""
     surface: Literal["land", "sea"] | None = None
     """Cells that are at least half land, or the others. Lakes count as sea."""
+    ice_sheets: bool = True
+    """`false` leaves out Greenland and all south of 60°S."""
     mask: SourceSpec | None = None
     """A source with one field from 0 to 1. Cells where it is at least 0.5 belong."""
     geojson: LocalPath | None = None
@@ -117,6 +127,8 @@ class Region(Options):
         chosen = np.broadcast_to(inside, grid.shape).ravel()
         if self.surface:
             chosen = chosen & (land_mask(grid) == (self.surface == "land"))
+        if not self.ice_sheets:
+            chosen = chosen & ~_ice_sheets(grid)
         if self.mask:
             chosen = chosen & _mostly(_mask_field(self.mask, library), grid)
         if self.geojson:
@@ -139,6 +151,12 @@ def land_mask(grid: Grid) -> Mask:
     land = np.frombuffer(gzip.decompress(basemap_file("lsmask_5min_i.bin")), np.uint8) == 1
     fine = RegularGrid((np.arange(2160) + 0.5) / 12 - 90, (np.arange(4320) + 0.5) / 12 - 180)
     return _mostly(Field("lsm", "1", fine, Cases.at(0), lambda rows: land.astype(np.float32)[None, None]), grid)
+
+
+def _ice_sheets(grid: Grid) -> Mask:
+    import shapely
+
+    return _within(shapely.Polygon(_AROUND_GREENLAND), grid) | (grid.lat < -60)
 
 
 def _mask_field(spec: SourceSpec, library: Library) -> Field:
@@ -168,6 +186,13 @@ def _within_polygons(path: Path, grid: Grid) -> Mask:
     west, south, east, north = area.bounds
     if max(abs(south), abs(north)) > 90 or max(abs(west), abs(east)) > 360:
         raise InputError(f"{path} is not in degrees of longitude, then latitude. Save it in WGS 84 (EPSG:4326).")
+    return _within(area, grid)
+
+
+def _within(area: Any, grid: Grid) -> Mask:
+    import shapely
+
+    west, south, east, north = area.bounds
     shapely.prepare(area)
     inside = np.zeros(grid.size, bool)
     for lon in (grid.lon, grid.lon - 360):

@@ -4,7 +4,7 @@ import itertools
 import math
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import cachetools
@@ -14,6 +14,7 @@ import xarray as xr
 from wxlens.data.errors import InputError
 from wxlens.data.fields import label_rows
 from wxlens.data.grids.base import Indices, Values
+from wxlens.data.readers.spill import Box, Spill, may_spill, spill_of
 
 SLAB_BYTES = 512 << 20
 """The most that is kept of chunks which hold several cases, so that each is not decoded once per case."""
@@ -56,6 +57,7 @@ class FieldArray:
         chunks = {dim: max(sizes) for dim, sizes in variable.chunksizes.items()}
         chunks = chunks or variable.encoding.get("preferred_chunks", {})
         self._chunk = np.array([min(np.max(chunks.get(dim, 1)), variable.sizes[dim]) for dim in self.outer], np.intp)
+        self._inner_chunk = [int(np.max(chunks.get(dim, variable.sizes[dim]))) for dim in self._inner]
 
     def _slab_shape(self) -> Indices:
         """A chunk's extent along the outer dimensions, or an even share of it if that is too large to keep."""
@@ -71,8 +73,10 @@ class FieldArray:
         index = np.zeros((len(self.outer), cases), np.intp)
         for axis, dim in enumerate(self.outer):
             index[axis] = places.get(dim, 0)
-        if not self._in_memory and (slab := self._slab_shape()).prod() > 1:
-            values = self._from_slabs(index, slab)
+        if self._is_worth_spilling():
+            values = self._by_corner(index, self._chunk, self._from_spill)
+        elif not self._in_memory and (slab := self._slab_shape()).prod() > 1:
+            values = self._by_corner(index, slab, lambda corner, within: self._slab_at(corner, slab)[tuple(within)])
         elif cases == 1 or self._is_line(index):
             values = self._line(index)
         elif self._in_memory:
@@ -81,9 +85,10 @@ class FieldArray:
             values = self._from_boxes(index)
         return values.reshape(cases, *self._field_shape).astype(self.dtype, copy=False)
 
-    def _box(self, box: list[slice]) -> Values:
-        dims = self._variable.dims
-        key = tuple(box[self.outer.index(str(dim))] if dim in self.outer else slice(None) for dim in dims)
+    def _box(self, box: Sequence[slice]) -> Values:
+        """`box` cuts the outer dimensions, and may go on to the inner ones."""
+        dims, cuts = self._variable.dims, dict(zip((*self.outer, *self._inner), box, strict=False))
+        key = tuple(cuts.get(str(dim), slice(None)) for dim in dims)
         if self._in_memory:
             values = self._variable.data[key]
         else:
@@ -124,7 +129,8 @@ class FieldArray:
             out[half] = self._from_boxes(index[:, half])
         return out
 
-    def _from_slabs(self, index: Indices, shape: Indices) -> Values:
+    def _by_corner(self, index: Indices, shape: Indices, read: Callable[[Indices, Indices], Values]) -> Values:
+        """`read` takes the corner of a block of this shape, and the places of the cases within it."""
         corners = index - index % shape[:, None]
         firsts, labels = label_rows(*corners)
         order = np.argsort(labels, kind="stable")
@@ -132,10 +138,29 @@ class FieldArray:
         out = np.empty((index.shape[1], *self._field_shape), self.dtype)
         for corner, (start, stop) in zip(corners.T[firsts], itertools.pairwise(edges), strict=True):
             at = order[start:stop]
-            out[at] = self._slab_at(corner, shape)[tuple(index[:, at] - corner[:, None])].reshape(
-                len(at), *self._field_shape
-            )
+            values = read(corner, index[:, at] - corner[:, None]).reshape(len(at), *self._field_shape)
+            if len(firsts) == 1:
+                return values
+            out[at] = values
         return out
+
+    def _is_worth_spilling(self) -> bool:
+        """A chunk holds too many cases for one slab."""
+        size = int(self._chunk.prod()) * self.bytes_per_case
+        return not self._in_memory and self._chunk.prod() > 1 and size > SLAB_BYTES // 2 and may_spill(size)
+
+    def _from_spill(self, corner: Indices, within: Indices) -> Values:
+        extent = np.minimum(self._chunk, [self._variable.sizes[dim] for dim in self.outer] - corner)
+        shape = [self._variable.sizes[dim] for dim in self._inner]
+
+        def decode(box: Box) -> Values:
+            return self._box([*map(slice, corner, corner + extent), *box])
+
+        spill = spill_of(
+            (self._key, *corner.tolist()),
+            lambda: Spill(int(extent.prod()), shape, self._inner_chunk, self.dtype, decode),
+        )
+        return spill.read(np.ravel_multi_index(tuple(within), tuple(extent)))
 
     def _slab_at(self, corner: Indices, shape: Indices) -> Values:
         key = (self._key, *corner.tolist(), *shape.tolist())

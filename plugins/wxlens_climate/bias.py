@@ -1,0 +1,54 @@
+"""The time-mean bias."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wxlens.plugin.series import Measured, Part, Tile, member_mean
+from wxlens_climate import questions
+from wxlens_climate.significance import STIPPLING, TestedMetric, with_margin
+from wxlens_climate.statistics import time_mean
+
+
+class ClimateBias(TestedMetric):
+    """Time-mean bias of daily means, its share of the RMSE, and where it is significant.
+
+    A free run's RMSE is that of each member's time mean, since its days are not the truth's.
+    """
+
+    name = "climate_bias"
+    question = questions.BIAS
+
+    def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
+        bias, z = self.bias_and_z(tile)
+        if tile.subject.is_free_run:
+            square = member_mean(time_mean(tile.forecast - tile.truth) ** 2)
+        else:
+            square = time_mean(tile.error**2)
+        return {"bias": bias, "z": z, "square": square, "daily": tile.error}
+
+    def finish(self, measured: Measured) -> Mapping[str, Part]:
+        points, means, significant = measured.points, measured.means, self.significant(measured.points["z"])
+        stippled = measured.subject.places.mean(np.where(np.isnan(points["bias"]), np.nan, significant))
+        return {
+            "bias": Part(
+                "Time-mean bias",
+                means["bias"],
+                points["bias"],
+                interval=with_margin(measured, means["bias"], "daily"),
+                significant=significant,
+                signed=True,
+                curve=True,
+                reading=f"Forecast minus truth. {STIPPLING}",
+            ),
+            "rmse_share": Part(
+                "Bias as a share of the RMSE",
+                np.abs(means["bias"]) / np.sqrt(means["square"]),
+                np.abs(points["bias"]) / np.sqrt(points["square"]),
+                units="1",
+                reading="At 1, the whole error is a constant offset.",
+            ),
+            "significant": Part("Share of the area with a significant bias", stippled, units="1"),
+        }

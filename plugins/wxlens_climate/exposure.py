@@ -1,0 +1,55 @@
+"""How much of today's extremes a model saw in training."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wxlens.plugin import NotApplicable
+from wxlens.plugin.series import Measured, Part, SeriesMetric, SeriesSubject, Tile
+from wxlens_climate import questions
+from wxlens_climate.statistics import TAILS, Percentile, beyond, day_count, tail_limits
+
+
+class TrainingExposure(SeriesMetric):
+    """Share of the truth's days in the training years that lie beyond the tails of the days evaluated.
+
+    In an unchanged climate, both parts are the percentile over 100.
+    """
+
+    name = "training_exposure"
+    question = questions.CAUSES
+    by_lead = False
+
+    percentile: Percentile = 10
+    """The share of the days evaluated in each tail, in percent."""
+
+    def history_days(self, subject: SeriesSubject) -> NDArray[np.bool_]:
+        history, years = subject.history, subject.training_years
+        if not years:
+            raise NotApplicable("needs the training years. Give the forecast `training_years: [[FIRST, LAST]]`")
+        chosen = history.in_years(years) & history.on_dates_of(subject.days)
+        stated = {year for first, last in years for year in range(first, last + 1)}
+        if not (held := len(np.unique(history.year[chosen]))):
+            raise NotApplicable(f"needs a truth for the training years, and it runs from {history}")
+        if held < len(stated):
+            subject.note(f"its training exposure counts the {held} of {len(stated)} training years that the truth has")
+        return chosen
+
+    def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
+        limits = tail_limits(tile.truth, self.percentile)
+        shares = beyond(tile.history, limits)[0] / day_count(tile.history)
+        return dict(zip(TAILS, np.where(np.isnan(limits), np.nan, shares), strict=True))
+
+    def finish(self, measured: Measured) -> Mapping[str, Part]:
+        return {
+            tail: Part(
+                f"Share of training days beyond the {tail} tail",
+                measured.means[tail],
+                measured.points[tail],
+                units="1",
+                reading=f"In an unchanged climate it is {self.percentile / 100:g}.",
+            )
+            for tail in TAILS
+        }

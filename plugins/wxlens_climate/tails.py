@@ -1,0 +1,151 @@
+"""The bias of the coldest and hottest days."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from wxlens.data import Floats, Values
+from wxlens.plugin.outcome import Lines, Outcome
+from wxlens.plugin.series import Days, Measured, Part, Tile, member_mean
+from wxlens_climate import questions
+from wxlens_climate.significance import STIPPLING, TestedMetric, paper_standard_error, with_margin
+from wxlens_climate.statistics import TAILS, Moments, Percentile, beyond, tail_limits, year_edges
+
+_BINS = 24
+
+
+class TailBias(TestedMetric):
+    """Bias of the mean of the coldest and of the hottest days, each beyond its own data set's percentile.
+
+    It is taken of each member, never of the ensemble mean. A forecast that is only too smooth has a warm cold tail
+    and a cold hot tail too, which `std_ratio` below 1 shows.
+    """
+
+    name = "tail_bias"
+    question = questions.TAILS
+
+    percentile: Percentile = 10
+    """The share of days in each tail, in percent."""
+    per_season: bool = False
+    """Take the percentiles of each year's season apart, not of the whole period."""
+
+    def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
+        subject, days = tile.subject, tile.subject.days
+        (forecast, forecast_daily), (truth, truth_daily) = (
+            self._tails(own, days) for own in (tile.forecast, tile.truth)
+        )
+        variances = member_mean(Moments.of(tile.forecast, days).variance), Moments.of(tile.truth, days).variance
+        found: dict[str, NDArray[Any]] = {
+            "std_ratio": np.sqrt(variances[0] / variances[1]),
+            "variances": np.column_stack(variances),
+            "forecast": tile.forecast.transpose(1, 0, 2),
+            "truth": tile.truth,
+        }
+        for at, tail in enumerate(TAILS):
+            if self.test == "paper":
+                variance = tile.once(("tail variance", self.percentile), lambda: self._tail_variances(tile))[at]
+                error = paper_standard_error(tile, variance, gap=100 / self.percentile)
+            else:
+                error = self.standard_error(subject, forecast_daily[at], truth_daily[at])
+            found[tail] = member_mean(forecast[at]) - truth[at]
+            found[f"{tail} z"] = found[tail] / error
+            found[f"{tail} daily"] = member_mean(forecast_daily[at] - truth_daily[at])
+        return found
+
+    def _tails(self, values: Values, days: Days) -> tuple[Floats, Values]:
+        """The means `[tail, ...]`, and daily series `[tail, ..., day]` whose means vary as theirs do.
+
+        The series is the tail mean's influence function: the limit, plus the day's excess over the tail's share.
+        """
+        edges = np.unique(year_edges(days.season_year)) if self.per_season else np.array([0, len(days)])
+        daily, means = np.empty((2, *values.shape), np.float32), []
+        for first, last in itertools.pairwise(edges):
+            stretch = np.ascontiguousarray(values[..., first:last])
+            limits = tail_limits(stretch, self.percentile)
+            means.append(beyond(stretch, limits)[1])
+            for out, limit, clip in zip(
+                daily, limits[..., None].astype(np.float32), (np.minimum, np.maximum), strict=True
+            ):
+                excess = clip(stretch - limit, 0)
+                excess *= np.float32(100 / self.percentile)
+                np.add(excess, limit, out=out[..., first:last])
+        weights = np.diff(edges).reshape(-1, *[1] * values.ndim) * np.isfinite(means)
+        return np.nansum(weights * means, axis=0) / weights.sum(axis=0), daily
+
+    def _tail_variances(self, tile: Tile) -> list[Floats]:
+        low, high = tail_limits(tile.history, self.percentile)[..., None]
+        return [
+            Moments.of(np.where(in_tail, tile.history, np.nan), tile.subject.history).variance
+            for in_tail in (tile.history < low, tile.history > high)
+        ]
+
+    def finish(self, measured: Measured) -> Mapping[str, Part]:
+        points, means = measured.points, measured.means
+        parts = {
+            tail: Part(
+                f"Bias of the {days} {self.percentile:g}% of days",
+                means[tail],
+                points[tail],
+                interval=with_margin(measured, means[tail], f"{tail} daily"),
+                significant=self.significant(points[f"{tail} z"]),
+                signed=True,
+                curve=True,
+                reading=f"Forecast minus truth, each over its own days. {STIPPLING}",
+            )
+            for tail, days in zip(TAILS, ("coldest", "hottest"), strict=True)
+        }
+        parts["std_ratio"] = Part(
+            "Standard deviation over the truth's",
+            np.sqrt(means["variances"][:, 0] / means["variances"][:, 1]),
+            points["std_ratio"],
+            units="1",
+            reading="Below 1 the forecast varies too little, which weakens both tails alike.",
+        )
+        return parts
+
+    def outcome(self, measured: Sequence[Measured]) -> Outcome:
+        outcome, figures = super().outcome(measured), []
+        for variable in dict.fromkeys(own.subject.variable for own in measured):
+            alike = [own for own in measured if own.subject.variable == variable]
+            figures += [_distributions(alike, region) for region in range(len(alike[0].subject.places.regions))]
+        return dataclasses.replace(outcome, figures=[*outcome.figures, *filter(None, figures)])
+
+
+def _distributions(measured: Sequence[Measured], region: int) -> Lines | None:
+    """Of the region's daily mean, with the members pooled."""
+    subject = measured[0].subject
+    leads = sorted({own.subject.lead_hours for own in measured if own.subject.lead_hours is not None})
+    samples: dict[tuple[str, int], Floats] = {}
+    for own, (at, lead) in itertools.product(measured, enumerate(leads or [None])):
+        if own.subject.lead_hours in (None, lead):
+            truth = "truth" if own.subject.truth == subject.truth else own.subject.truth
+            samples.setdefault((truth, at), own.means["truth"][region])
+            samples[own.subject.forecast, at] = own.means["forecast"][region].ravel()
+    samples = {key: values[np.isfinite(values)] for key, values in samples.items() if np.isfinite(values).any()}
+    if not samples:
+        return None
+    edges = np.histogram_bin_edges(np.concatenate(list(samples.values())), _BINS)
+    names = list(dict.fromkeys(name for name, _ in samples))
+    shares = np.full((len(names), len(leads) or 1, _BINS), np.nan)
+    for (name, at), values in samples.items():
+        shares[names.index(name), at] = np.histogram(values, edges)[0] / len(values)
+    centres = ("daily_mean", (edges[1:] + edges[:-1]) / 2, {"units": subject.units, "long_name": "Regional daily mean"})
+    array = xr.DataArray(
+        shares,
+        {"forecast": names, "daily_mean": centres} | ({"lead_hours": leads} if leads else {}),
+        ("forecast", "lead_hours", "daily_mean"),
+        attrs={"units": "1", "long_name": "Share of days"},
+    )
+    return Lines(
+        "distribution",
+        array if leads else array.squeeze("lead_hours"),
+        title="Distribution of the regional daily mean",
+        reading="A shifted curve is a bias on all days, and a narrower one is a forecast that varies too little.",
+        variable=f"{subject.variable} {subject.places.regions[region]}",
+        x="daily_mean",
+    )

@@ -1,0 +1,50 @@
+"""Moving values into the tile store and out of it, and summing them by region."""
+
+import numpy as np
+
+from wxlens.data import Floats, Indices, Values, compiled
+
+_BLOCK = 16
+
+
+@compiled
+def by_tile(fields: Values, points: Indices, size: int) -> Values:
+    """The `points` of `fields[field, point]` as float32, in one `[field, point]` for each tile of that `size`."""
+    out = np.empty(len(fields) * len(points), np.float32)
+    for field in range(len(fields)):
+        values = fields[field]
+        for first in range(0, len(points), size):
+            own = points[first : first + size]
+            target = out[first * len(fields) + field * len(own) :]
+            for at in range(len(own)):
+                value = np.float32(values[np.uintp(own[at])])
+                target[at] = value if abs(value) < np.inf else np.nan
+    return out
+
+
+@compiled
+def transposed(values: Values) -> Values:
+    rows, columns = values.shape
+    out = np.empty((columns, rows), np.float32)
+    for first in range(0, rows, _BLOCK):
+        block = values[first : first + _BLOCK]
+        for column in range(columns):
+            target = out[column, first:]
+            for row in range(len(block)):
+                target[row] = block[row, column]
+    return out
+
+
+@compiled
+def weighted_sums(values: Values, weights: Floats) -> Floats:
+    """From `values[point, column]` and `weights[region, point]` to sums and their weights `[2, region, column]`."""
+    out = np.zeros((2, len(weights), values.shape[1]))
+    for region in range(len(weights)):
+        totals, areas = out[0, region], out[1, region]
+        for point in range(len(values)):
+            weight, row = weights[region, point], values[point]
+            for column in range(len(row) if weight else 0):
+                known = abs(row[column]) < np.inf
+                totals[column] += weight * row[column] if known else 0.0
+                areas[column] += weight if known else 0.0
+    return out

@@ -1,0 +1,214 @@
+"""Planning one variable's series metrics: on which points, days and leads each is taken."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wxlens.data import DAY, Field, InputError, Seconds, format_duration
+from wxlens.data.errors import count
+from wxlens.data.seasons import in_season
+from wxlens.engine.placement import common_grid
+from wxlens.engine.series_days import Daily, format_leads, on_the_hour
+from wxlens.engine.series_sources import LeadDay, Pairer, Pairing
+from wxlens.engine.stage import Stage
+from wxlens.experiment import Experiment, ModelForecast
+from wxlens.plugin import NotApplicable
+from wxlens.plugin.series import Days, Places, SeriesMetric, SeriesSubject
+
+
+@dataclass(frozen=True)
+class Window:
+    """The days that a metric evaluates."""
+
+    season: str | None
+    period: tuple[int, int] | None
+
+    @classmethod
+    def of(cls, metric: SeriesMetric, experiment: Experiment) -> "Window":
+        return cls(metric.season or experiment.season, metric.period)
+
+    def holds(self, days: Seconds) -> NDArray[np.bool_]:
+        held = in_season(days, self.season) if self.season else np.ones(len(days), bool)
+        return held & (days >= self.period[0]) & (days <= self.period[1]) if self.period else held
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    label: str
+    metric: SeriesMetric
+    subject: SeriesSubject
+
+
+@dataclass(frozen=True, eq=False)
+class Meeting:
+    """The forecasts that are compared at one lead day, on the days that all of them and their truths have."""
+
+    lead_day: LeadDay
+    days: Days
+    forecasts: list[str]
+    jobs: list[Job]
+
+
+class DailyStage(Stage):
+    @staticmethod
+    def truth_for(forecast: Field, truth: Field) -> Field:
+        """Means and instants need not match here, since both become daily means."""
+        return truth
+
+
+class VariablePlan:
+    def __init__(self, stage: Stage, variable: str, metrics: Mapping[str, SeriesMetric]) -> None:
+        self.variable, self._stage, self._notes = variable, stage, stage.notes
+        self.refusals: list[tuple[str, str, str]] = []
+        """The forecast, the metric's label and the reason."""
+        self._days: dict[bytes, Days] = {}
+        self.pairings = self._paired()
+        windows = {label: Window.of(metric, stage.experiment) for label, metric in metrics.items()}
+        self.meetings: list[Meeting] = []
+        for window in dict.fromkeys(windows.values()):
+            meetings = list(self._meetings(window))
+            for label, metric in metrics.items():
+                if windows[label] == window:
+                    self._assign(label, metric, meetings)
+            self.meetings += [meeting for meeting in meetings if meeting.jobs]
+        self.series = self._needed()
+        """For each series, its part that is read."""
+
+    def _paired(self) -> dict[str, Pairing]:
+        stage, variable, experiment = self._stage, self.variable, self._stage.experiment
+        forecasts, truths = stage.unplaced(variable)
+        grid = common_grid(forecasts, list(truths.values()), stage.inputs)
+        forecasts, truths = stage.placed(variable, grid)
+        self.places = self._places(forecasts, truths)
+        pairer, hourly, pairings = Pairer(experiment), functools.cache(on_the_hour), {}
+        for name, spec in experiment.forecasts.items():
+            if name not in forecasts:
+                self._notes.add(name, variable, "left out, as the forecast lacks it")
+                continue
+            is_free_run = isinstance(spec, ModelForecast) and spec.free_run is not None
+            pairings[name] = pairer.pair(forecasts[name], hourly(truths[name]), is_free_run)
+            self._notes.add(name, variable, *forecasts[name].notes, *pairings[name].remarks)
+        for series, incomplete in pairer.truths.values():
+            self._notes.add(series.field.origin, variable, *series.field.notes)
+            if len(incomplete) and series.rows.shape[1] > 1:
+                self._notes.add(series.field.origin, variable, f"{count(len(incomplete), 'incomplete day')} left out")
+        if interval := stage.inputs.stored(variable).interval:
+            self._notes.add("", variable, f"daily means are of the totals over {format_duration(interval)}")
+        return pairings
+
+    def _places(self, forecasts: Mapping[str, Field], truths: Mapping[str, Field]) -> Places:
+        grid = next(iter(forecasts.values())).grid
+        areas = [field.inside for field in (*forecasts.values(), *truths.values()) if field.inside is not None]
+        zones = self._stage.zones(grid, np.logical_and.reduce(areas) if areas else None)
+        points = np.flatnonzero(zones.in_any_region)
+        weights = np.array([mask[points] * grid.area[points] for mask in zones.regions.values()])
+        boxes = [(*sorted(own.lat), *own.lon) for own in self._stage.experiment.regions if own.lat and own.lon]
+        return Places(grid, points, tuple(zones.regions), weights, tuple(boxes))  # type: ignore[arg-type]
+
+    def _meetings(self, window: Window) -> Iterator[Meeting]:
+        verified: dict[LeadDay, dict[str, Seconds]] = {}
+        for name, pairing in self.pairings.items():
+            for lead_day, days in self._verified(name, pairing, window).items():
+                verified.setdefault(lead_day, {})[name] = days
+        dropped, met = dict.fromkeys(self.pairings, 0), set()
+        for lead_day in sorted(verified, key=lambda day: day or 0):
+            shared = functools.reduce(np.intersect1d, verified[lead_day].values())
+            for name, days in verified[lead_day].items():
+                dropped[name] += len(days) - len(shared)
+            if len(shared):
+                met |= set(verified[lead_day])
+                yield Meeting(lead_day, self._calendar(shared), list(verified[lead_day]), [])
+        for name, number in dropped.items():
+            if name not in met:
+                raise self._nothing(f"{name} shares no day with the other forecasts", window)
+            self._left_out(name, number, "another forecast lacks them")
+
+    def _verified(self, name: str, pairing: Pairing, window: Window) -> dict[LeadDay, Seconds]:
+        """At each lead day, the whole days that the truth has too."""
+        truth, found = pairing.truth.days[window.holds(pairing.truth.days)], {}
+        unverified = absent = 0
+        for lead_day, series in pairing.leads.items():
+            own = series.days[window.holds(series.days)]
+            if len(days := np.intersect1d(own, truth)):
+                found[lead_day] = days
+                between = np.setdiff1d(truth[(truth > days[0]) & (truth < days[-1])], pairing.incomplete[lead_day])
+                is_daily = 2 * len(days) > len(between)
+                absent += len(np.setdiff1d(between, days)) * is_daily
+            unverified += len(own) - len(days)
+        if not found:
+            raise self._nothing(f"{name} has no whole day with a truth", window)
+        incomplete = {day: int(window.holds(own).sum()) for day, own in pairing.incomplete.items()}
+        leads = [day for day, number in incomplete.items() if number and day is not None]
+        at = f" at the leads {format_leads(leads)}" if leads else ""
+        self._left_out(name, sum(incomplete.values()), f"some of their hours are missing{at}")
+        self._left_out(name, unverified, "the truth lacks them")
+        self._left_out(name, absent, "it lacks them")
+        return found
+
+    def _left_out(self, name: str, days: int, reason: str) -> None:
+        if days:
+            self._notes.add(name, self.variable, f"{count(days, 'day')} left out on both sides, as {reason}")
+
+    def _nothing(self, reason: str, window: Window) -> InputError:
+        fields = {name: next(iter(own.leads.values())).field for name, own in self.pairings.items()}
+        fields |= {own.truth.field.origin: own.truth.field for own in self.pairings.values()}
+        lines = [f"Nothing to compare for {self.variable}: {reason}."]
+        lines += [f"  {name} has {field.coverage()}" for name, field in fields.items()]
+        asked = window.season, window.period and str(Days(np.array(window.period)))
+        lines += [f"  and the metric asks for {each}" for each in asked if each]
+        return InputError("\n".join(lines))
+
+    def _calendar(self, days: Seconds) -> Days:
+        """Equal days are one object, so that what is computed of them is shared."""
+        return self._days.setdefault(days.tobytes(), Days(days))
+
+    def _assign(self, label: str, metric: SeriesMetric, meetings: list[Meeting]) -> None:
+        for name, pairing in self.pairings.items():
+            for meeting in [own for own in meetings if name in own.forecasts][: None if metric.by_lead else 1]:
+                subject = self._subject(name, meeting, metric)
+                try:
+                    history = pairing.truth.days[metric.history_days(subject)]
+                except NotApplicable as reason:
+                    self.refusals.append((name, label, str(reason)))
+                else:
+                    meeting.jobs.append(
+                        Job(label, metric, dataclasses.replace(subject, history=self._calendar(history)))
+                    )
+
+    def _subject(self, name: str, meeting: Meeting, metric: SeriesMetric) -> SeriesSubject:
+        pairing, lead_day = self.pairings[name], meeting.lead_day
+        field, at_start = pairing.leads[lead_day].field, pairing.at_start if metric.uses_start_error else None
+        starts = meeting.days.times - (lead_day or 0) * DAY
+        return SeriesSubject(
+            forecast=name,
+            truth=pairing.truth.field.origin,
+            variable=self.variable,
+            units=field.units,
+            lead_hours=None if lead_day is None else 24.0 * lead_day,
+            members=field.members,
+            places=self.places,
+            days=meeting.days,
+            history=self._calendar(pairing.truth.days),
+            training_years=self._stage.inputs.training_years(name),
+            has_start_error=bool(
+                at_start and np.isin(starts, np.intersect1d(at_start[0].days, at_start[1].days)).any()
+            ),
+            note=functools.partial(self._notes.add, name, self.variable),
+        )
+
+    def _needed(self) -> dict[Daily, Daily]:
+        days: dict[Daily, list[Seconds]] = {}
+        for meeting in self.meetings:
+            for name in meeting.forecasts:
+                for series in (self.pairings[name].leads[meeting.lead_day], self.pairings[name].truth):
+                    days.setdefault(series, []).append(meeting.days.times)
+            for job in meeting.jobs:
+                pairing = self.pairings[job.subject.forecast]
+                days[pairing.truth].append(job.subject.history.times)
+                for series in pairing.at_start if pairing.at_start and job.subject.has_start_error else ():
+                    days.setdefault(series, []).append(meeting.days.times - (meeting.lead_day or 0) * DAY)
+        return {series: series.on(np.concatenate(own)) for series, own in days.items()}
