@@ -46,8 +46,8 @@ PRESETS: dict[Preset, dict[str, int]] = {
     name: dict(zip(Architecture.model_fields, sizes, strict=True))
     for name, sizes in {
         "tiny": (8, 48, 2, 4, 96, 2, 48, 16),
-        "stations": (32, 64, 3, 4, 96, 2, 64, 32),
+        "stations": (24, 64, 3, 4, 96, 2, 64, 32),
         "small": (32, 256, 4, 8, 256, 4, 128, 16),
-        "paper": (96, 1024, 4, 16, 512, 4, 256, 8),
+        "paper": (96, 1024, 4, 16, 512, 4, 224, 8),
     }.items()
 }

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wxlens.data import InputError
-from wxlens.modelling.observing import DataType, Window
+from wxlens.modelling import DataType, Window
+from wxlens_graphdop.survey import check_names
 
 COLUMNS = ["data_type", "station"]
 
@@ -30,9 +31,7 @@ class Exclusions(frozenset[tuple[str, str]]):
         kinds, stations = (
             table.reindex(columns=COLUMNS)[name].astype("string").fillna("").str.strip() for name in COLUMNS
         )
-        known = [kind.name for kind in types]
-        if unknown := sorted(set(kinds) - {"", *known}):
-            raise InputError(f"`exclude`: {path} names '{unknown[0]}', but the data types are {', '.join(known)}.")
+        check_names(filter(None, kinds), [kind.name for kind in types], "exclude")
         return cls(pair for pair in zip(kinds, stations, strict=True) if any(pair))
 
     def matches(self, window: Window, types: Sequence[DataType]) -> NDArray[np.bool_]:

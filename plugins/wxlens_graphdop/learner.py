@@ -8,13 +8,12 @@ import torch
 from torch import Tensor
 
 from wxlens.data import DAY, HOUR, Seconds
-from wxlens.modelling import Learner, Material
-from wxlens.modelling.observing import Windows, seconds_of
+from wxlens.modelling import Learner, Material, Windows, seconds_of
 from wxlens_graphdop.architecture import Architecture, Box
 from wxlens_graphdop.mesh import box_around, inside
 from wxlens_graphdop.network import GraphDopNetwork, Settings
 from wxlens_graphdop.reports import HEIGHT, Graph
-from wxlens_graphdop.survey import answers_to, check_names, data_types
+from wxlens_graphdop.survey import check_names, data_types, names_of
 
 WINDOW = 12 * HOUR
 HIDDEN_HEIGHTS = 0.05
@@ -29,15 +28,13 @@ def new_settings(material: Material, architecture: Architecture, region: Box | N
     times, lat, lon = seconds_of(table), table["lat"].to_numpy(), table["lon"].to_numpy()
     used = (times >= first) & (times <= last) & inside(region or Box(), lat, lon)
     types = data_types(table[used], material.variables)
-    period = (int(times[used].min()), int(times[used].max()))
     return Settings(
         architecture=architecture,
         region=region or box_around(lat[used], lon[used]),
         types=types,
         time_step=material.time_step or WINDOW,
         # What less than a year teaches about the seasons would mislead in the rest of it.
-        seasons=period[1] - period[0] >= 360 * DAY,
-        period=period,
+        seasons=np.ptp(times[used]) >= 360 * DAY,
     )
 
 
@@ -55,16 +52,21 @@ class GraphDopLearner(Learner):
             instrument: (gathered.reports, network.tabulate(instrument, gathered, values).cpu())
             for instrument, gathered in network.gather(everything).items()
         }
-        check_names(list(material.weights), network.types, "weights")
+        times = self._windows.times
+        learned = times[(times >= material.period[0]) & (times <= material.period[1])]
+        years = np.unique(learned.astype("datetime64[s]").astype("datetime64[Y]")).astype(int) + 1970
+        self._years = [(int(years[0]), int(years[-1]))] if len(years) else []
+        check_names(material.weights, set().union(*map(names_of, network.types)), "weights")
         self._weights = torch.tensor(
             [
-                np.prod([weight for name, weight in material.weights.items() if answers_to(kind, name)])
+                np.prod([weight for name, weight in material.weights.items() if name in names_of(kind)])
                 for kind in network.types
             ]
         )
 
     def settings(self) -> Mapping[str, Any]:
-        return self.network.settings.model_dump(mode="json")
+        years = sorted({*self.network.training_years, *self._years})
+        return self.network.settings.model_dump(mode="json") | {"training_years": years}
 
     def starts(self, steps: int, period: tuple[int, int]) -> Seconds:
         """The whole hours that end an hour with observations."""

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from pydantic import Field, PositiveInt
 
-from wxlens.data import InputError, LocalPath
-from wxlens.data.documents import validate
+from wxlens.data import InputError, LocalPath, validate
 from wxlens.modelling import Material, TorchModel
 from wxlens.plugin import Request, Stepper
 from wxlens_graphdop.architecture import PRESETS, Architecture, Box, Preset, Resolution
@@ -63,6 +62,10 @@ class GraphDop(TorchModel):
     def learner(self, material: Material, network: "Module | None") -> "Learner":
         from wxlens_graphdop.learner import GraphDopLearner, new_settings
 
+        if material.grid:
+            raise InputError("GraphDOP learns from observations where they lie. In place of `grid`, give `resolution`.")
+        if network is not None and (material.variables or material.time_step):
+            raise InputError("A checkpoint has its own `variables` and `time_step`. Leave them out.")
         if network is None:
             architecture = validate(Architecture, PRESETS[self.preset] | self._sizes(), self.name)
             network = self.restore(new_settings(material, architecture, self._box()).model_dump())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from wxlens.data import Floats, Indices, Options, Seconds
-from wxlens.modelling.observing import DataType, ObservingNetwork, Window
+from wxlens.modelling import DataType, ObservingNetwork, Window
 from wxlens_graphdop.architecture import Architecture, Box
 from wxlens_graphdop.exclusions import Exclusions
 from wxlens_graphdop.instruments import Decoder, Encoder
@@ -29,8 +29,7 @@ class Settings(Options):
     time_step: int
     seasons: bool
     """Whether it is told the day of the year."""
-    period: tuple[int, int]
-    """That of the training."""
+    training_years: tuple[tuple[int, int], ...] = ()
 
 
 class Gathered(NamedTuple):
@@ -46,6 +45,7 @@ class GraphDopNetwork(ObservingNetwork):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.types, settings.time_step)
         sizes, self.settings, self.exclusions = settings.architecture, settings, Exclusions()
+        self.training_years = settings.training_years
         self.mesh = Mesh(sizes.resolution, settings.region)
         names = np.array([kind.instrument for kind in self.types])
         self.instruments = [np.flatnonzero(names == name) for name in dict.fromkeys(names)]

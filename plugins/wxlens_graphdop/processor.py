@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wxlens.modelling.observing import recomputed
+from wxlens.modelling import recomputed
 from wxlens_graphdop.architecture import Architecture
 
 MOST_KEPT = 2**25

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from wxlens.data import DAY, Floats, Indices, Seconds, Values
-from wxlens.modelling.observing import seconds_of
+from wxlens.modelling import seconds_of
 from wxlens_graphdop.mesh import Mesh
 
 HEIGHT, VIEW, FEATURES = slice(0, 2), slice(2, 3), 15

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from wxlens.data import QUANTITIES, Grid, InputError, RegularGrid, Seconds, Sites, Values
-from wxlens.modelling.observing import Window, Windows
+from wxlens.modelling import Window, Windows
 from wxlens.plugin import Request
 from wxlens_graphdop.mesh import inside
 from wxlens_graphdop.network import GraphDopNetwork
@@ -49,8 +49,7 @@ class GraphDopStepper:
                     self._columns.setdefault(kind.quantity, (instrument, column))
                     self.outputs[kind.quantity] = QUANTITIES[kind.variable].units
         self.diagnostics = tuple(self.outputs)
-        first, last = np.array(network.settings.period, "datetime64[s]").astype("datetime64[Y]").astype(int) + 1970
-        self.training_years = [(int(first), int(last))]
+        self.training_years = network.training_years
         self._covered = network.covers(self.grid.lat, self.grid.lon)
         if not self._covered.any():
             raise InputError(f"This checkpoint forecasts within {region}, and the truth has no point there.")

@@ -1,25 +1,25 @@
 """Deciding from the training period's observations what a new network reads."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 
-from wxlens.data import InputError
-from wxlens.modelling.observing import DataType
+from wxlens.data import InputError, suggestion
+from wxlens.modelling import DataType
 
 STANDARD_LEVELS = (1000, 925, 850, 700, 500, 400, 300, 250, 200, 150, 100, 70, 50, 30, 20, 10)
 
 
-def answers_to(kind: DataType, name: str) -> bool:
+def names_of(kind: DataType) -> set[str]:
     """Users name a data type, a quantity, a variable on all its levels, or an instrument."""
-    return name in (kind.name, kind.quantity, kind.variable, kind.instrument)
+    return {kind.name, kind.quantity, kind.variable, kind.instrument}
 
 
-def check_names(names: Sequence[str], types: Sequence[DataType], option: str) -> None:
-    for name in names:
-        if not any(answers_to(kind, name) for kind in types):
-            known = ", ".join(kind.name for kind in types[:60])
-            raise InputError(f"`{option}` names '{name}', but the data types are {known}{', ...' * (len(types) > 60)}.")
+def check_names(names: Iterable[str], known: Collection[str], option: str) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"`{option}` names '{unknown[0]}', which GraphDOP does not read. {suggestion(unknown[0], known)}"
+        )
 
 
 def data_types(rows: pd.DataFrame, variables: Sequence[str] | None) -> tuple[DataType, ...]:
@@ -40,6 +40,6 @@ def data_types(rows: pd.DataFrame, variables: Sequence[str] | None) -> tuple[Dat
         raise InputError(
             "The training period holds no observations that vary, rain apart. Check its dates and `region`."
         )
-    check_names(variables or (), types, "variables")
-    chosen = [kind for kind in types if not variables or any(answers_to(kind, name) for name in variables)]
+    check_names(variables or (), set().union(*map(names_of, types)), "variables")
+    chosen = [kind for kind in types if not variables or names_of(kind) & set(variables)]
     return tuple(sorted(chosen, key=lambda kind: -sizes[kind.instrument]))

@@ -76,6 +76,8 @@ class ObservingNetwork(torch.nn.Module):
     """Subclasses write `advance` and `decode`. Values are z-scored, one for each row, and NaN is a withheld one."""
 
     precision: torch.dtype = torch.float32
+    training_years: Sequence[tuple[int, int]] = ()
+    """Ranges with both ends included."""
 
     def __init__(self, types: Sequence[DataType], time_step: int) -> None:
         super().__init__()
