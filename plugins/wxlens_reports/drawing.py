@@ -1,7 +1,6 @@
 """The matplotlib back end: from a picked sheet to a file."""
 
 import math
-import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +55,7 @@ def _frame(figure: Figure, title: str, subtitle: str, footer: list[str]) -> None
 
     def wrapped(texts: list[str], size: float) -> list[tuple[str, float]]:
         letters = int((width - 0.2) * 72 / (0.56 * size))
-        return [(line, size) for text in texts for line in textwrap.wrap(wording.printable(text), letters)]
+        return [(line, size) for text in texts for line in wording.wrapped(text, letters)]
 
     above, below = wrapped([title], 13) + wrapped([subtitle], 10.5), wrapped(footer, 8.5)
     top, bottom = (0.08 + sum(size / 52 for _, size in lines) for lines in (above, below))

@@ -36,6 +36,7 @@ def draw_atlas(figure: Figure, atlas: Atlas) -> None:
             drawn = axes.imshow(field, origin="lower", extent=extent, interpolation="nearest", aspect="auto", **scale)
         if earth:
             _draw_earth(axes, earth, number)
+            axes.tick_params(labelbottom=number + atlas.columns >= len(panels))
         set_axis(axes, "x", atlas.x)
         set_axis(axes, "y", atlas.y)
         if not earth:
@@ -45,12 +46,12 @@ def draw_atlas(figure: Figure, atlas: Atlas) -> None:
     if earth:
         shape = earth.stretch * np.ptp(atlas.y.limits) / np.ptp(atlas.x.limits)
         width = min((6, 4.6, 3.4, 3)[atlas.columns - 1], 4.2 / shape)
-        left, height = 0.5, width * shape + 0.6
+        left, height = 0.5, width * shape + 0.4
     else:
         width, left = max(2.6, 0.26 * len(atlas.x.ticks)), max(label_width(atlas.y), 0.6 * label_width(atlas.x))
         height = max(1.6, 0.19 * len(atlas.y.ticks)) + 0.5 + 0.8 * label_width(atlas.x)
     rows = math.ceil(len(panels) / atlas.columns)
-    tall = max(2, rows * (height + caption_height(titles)))
+    tall = max(2, 0.2 + rows * (height + caption_height(titles)))
     beyond = ("neither", "min", "max", "both")[(atlas.fields < low).any() + 2 * (atlas.fields > high).any()]
     label = "\n".join(textwrap.wrap(wording.brief(str(atlas.scale.title), 90), int(10 * min(tall, 5))))
     figure.colorbar(
@@ -74,7 +75,7 @@ def _draw_earth(axes: Axes, earth: Earth, number: int) -> None:
     axes.plot(*earth.coast, color=INK, linewidth=0.5, zorder=4)
     if earth.stipple:
         x, y, shown = earth.stipple
-        axes.scatter(x[shown[number]], y[shown[number]], 1.1, "black", linewidths=0, zorder=5)
+        axes.scatter(x[shown[number]], y[shown[number]], 2.6, "black", edgecolors="#ffffffa0", linewidths=0.3, zorder=5)
     if earth.boxes:
         axes.plot(*earth.boxes, color="black", linewidth=1.3, zorder=6)
     if earth.places:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from typing import Literal
+from typing import Any, Literal
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from wxlens_reports import wording
 from wxlens_reports.chart import Axis
+from wxlens_reports.style import FAINT
 
-LETTER, LINE = 0.08, 0.19
+LETTER, LINE = 0.08, 0.16
 """Inches."""
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -28,7 +29,11 @@ def add_panels(figure: Figure, titles: list[str], columns: int, shared: bool = T
     rows, panels = math.ceil(len(titles) / columns), list[Axes]()
     for position, title in enumerate(titles):
         axes = figure.add_subplot(rows, columns, position + 1, sharey=panels[0] if panels and shared else None)
-        axes.set_title("\n".join(wording.brief(line, max(104 // columns, 40)) for line in title.split("\n")))
+        name, _, caption = title.partition("\n")
+        axes.set_title(wording.brief(name, max(104 // columns, 40)), pad=6 + 72 * caption_height([title]))
+        if caption:
+            place: Any = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
+            axes.annotate(caption, (0.5, 1), (0, 3), size=9, color=FAINT, **place)
         axes.tick_params(labelleft=position % columns == 0 or not shared)
         panels.append(axes)
     return panels

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import textwrap
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -17,7 +16,8 @@ from wxlens_reports.scores import lead_selector
 
 _MOST_PANELS = 12
 _MOST_COLUMNS = 4
-_LETTERS_ACROSS = 104
+_LETTERS_ON_A_SCALE = 24
+_LETTERS_ACROSS = 136
 
 
 class Facets:
@@ -75,8 +75,9 @@ class Facets:
     def titles(self, columns: int) -> NDArray[np.str_]:
         """`[panel, *selectors]`: the name, and on further lines the caption."""
         captions = self.arranged(xr.DataArray("") if self.figure.captions is None else self.figure.captions, False)
+        letters = _LETTERS_ACROSS // max(columns, 2)
         titles = [
-            "\n".join(filter(None, [name, *textwrap.wrap(wording.printable(str(own)), _LETTERS_ACROSS // columns)]))
+            "\n".join([wording.printable(name), *wording.wrapped(str(own), letters)])
             for name, panel in zip(self.names, captions, strict=True)
             for own in np.ravel(panel)
         ]
@@ -86,6 +87,14 @@ class Facets:
         """From `[*selectors, ...]`."""
         values = np.asarray(values)
         return Varying(values, (*self.by, *[None] * (values.ndim - len(self.by))))
+
+    @property
+    def scale_title(self) -> str:
+        """A long name that the sheet's title repeats leaves just the unit."""
+        attrs = self.figure.values.attrs
+        repeats = attrs.get("long_name") == self.figure.title and len(self.figure.title) > _LETTERS_ON_A_SCALE
+        units = str(attrs.get("units", ""))
+        return units * (units != "1") if repeats else self.value_title
 
     @property
     def value_title(self) -> str:

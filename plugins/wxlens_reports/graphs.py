@@ -14,7 +14,7 @@ from wxlens_reports.chart import Atlas, Axis, Entry, Panel, Plot, Series, Sheet,
 from wxlens_reports.facets import Facets
 from wxlens_reports.scales import colour_scale
 
-_MOST_MARKERS = 25
+_MOST_MARKERS = 16
 _BAR_ROOM = 0.8
 
 
@@ -122,7 +122,7 @@ def heat_map(figure: HeatMap, marked: Collection[str]) -> Sheet:
         x=x,
         y=y,
         columns=across,
-        scale=colour_scale(facets.value_title, values, facets.by, figure.signed),
+        scale=colour_scale(facets.scale_title, values, facets.by, figure.signed),
     )
     tables = [
         Table(

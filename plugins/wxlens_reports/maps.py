@@ -83,7 +83,7 @@ def figure_map(figure: Map, marked: Collection[str], pixels: int) -> Sheet:
         Varying(fields, (None, *facets.by, None, None), coarse=not raster.dots),
         *_axes(raster),
         columns,
-        colour_scale(facets.value_title, fields, facets.by, figure.signed),
+        colour_scale(facets.scale_title, fields, facets.by, figure.signed),
         earth,
     )
     return facets.sheet(atlas, remark=_THINNED if raster.thinned else "")

@@ -26,13 +26,18 @@ def study_charts(about: Chart, dataset: xr.Dataset, findings: Findings, pixels: 
     label, run = about.metric, findings.run
     scored = "in_training" in dataset
     figures = findings.figures[label] or (list(_plain_figures(about, dataset)) if scored else [])
-    marked = [name for name, shares in training_shares(dataset).items() if shares.any()]
+    shares = training_shares(dataset)
+    marked = [name for name, own in shares.items() if own.any()]
     summary = about.summary
     for name in dict.fromkeys(figure.name for figure in figures):
         own = [single for figure in figures if figure.name == name for single in _by_variable(figure)]
         sheets = {figure.variable: _sheet(figure, run, marked, pixels) for figure in own}
         title = label if name == label else f"{label}: {name.replace('_', ' ')}"
-        yield dataclasses.replace(about, name=title, summary=summary, reading=own[0].reading, sheets=sheets)
+        # Where there are several forecasts, a figure that names none is of the truth.
+        caution = about.caution * (len(shares) < 2 or any("forecast" in figure.values.dims for figure in own))
+        yield dataclasses.replace(
+            about, name=title, summary=summary, reading=own[0].reading, sheets=sheets, caution=caution
+        )
         summary = ""
     if scored:
         sheets = {name: _scores(label, dataset.sel(variable=name)) for name in labels_of(dataset, "variable")}

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -19,6 +20,12 @@ _MONTH_HOURS = 730
 def printable(text: str) -> str:
     """On one line, and without the control characters that XML forbids."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
+
+
+def wrapped(text: str, letters: int) -> list[str]:
+    """A number keeps its unit on its line."""
+    joined = re.sub(r"(?<=\d) (?=\S)", "\N{NO-BREAK SPACE}", printable(text))
+    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in textwrap.wrap(joined, letters)]
 
 
 def brief(text: str, most: int = 40) -> str:

@@ -147,7 +147,7 @@ def test_an_author_is_told_what_to_mend(outcome, message):
 def test_the_terminal_shows_parts_intervals_and_training(capsys):
     show_results(results_of(Outcome([score(part="regional", value=17, low=12, high=23, units="years", in_training=1)])))
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert "study regional t2m old years 17† 12 to 23 5 1" in lines
+    assert {"study, regional, t2m", "old years 17† 12 to 23 5 1"} <= set(lines)
     assert "† old: 100% of the cases fall in its training years (1979–2018, 2020)." in lines
     show_results(results_of(Outcome(arrays={"line": LINE})))
     assert "without scores: study" in capsys.readouterr().out

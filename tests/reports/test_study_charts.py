@@ -115,7 +115,8 @@ def test_every_figure_becomes_a_file(study, hostile, tmp_path):
     texts = {path.stem: " ".join(ElementTree.parse(path).getroot().itertext()) for path in tmp_path.rglob("*.svg")}
     stems = ("bias_t2m", "pull_9000", "by-lead", "spread", "share", "grouped", "matrix", "cloud")
     assert set(texts) == {f"study_{stem}" for stem in stems}
-    assert all("simulated data" in text and "† old: 40%" in text for text in texts.values())
+    assert all("simulated data" in text for text in texts.values())
+    assert ["† old: 40%" in texts[f"study_{stem}"] for stem in ("bias_t2m", "cloud")] == [True, False]
     assert hostile[:18] in texts["study_bias_t2m"]
     with pytest.raises(wxlens.InputError, match=r"'season' under `others`.*They leave: snapshot"):
         Markdown(others={"season": "DJF"}).write(study, tmp_path)

@@ -39,7 +39,8 @@ function earthTraces({ coast, stipple, boxes, places }, panel) {
   const traces = [overlay(coast, { mode: "lines", line: { color: INK, width: 0.7 } })];
   if (stipple) {
     const shown = [...stipple[0].keys()].filter((at) => stipple[2][panel][at]);
-    traces.push(overlay(some(stipple.slice(0, 2), shown), { mode: "markers", marker: { color: "black", size: 1.8 } }));
+    const marker = { color: "black", size: 2.5, line: { color: "#ffffffa0", width: 0.5 } };
+    traces.push(overlay(some(stipple.slice(0, 2), shown), { mode: "markers", marker }));
   }
   if (boxes) traces.push(overlay(boxes, { mode: "lines", line: { color: "black", width: 1.8 } }));
   if (places) {
@@ -53,7 +54,7 @@ function earthTraces({ coast, stipple, boxes, places }, panel) {
 function atlasSizes({ x, y, columns, earth }, width) {
   const slant = earth ? 0 : 0.8 * labelWidth(x);
   const left = earth ? 52 : 16 + Math.max(labelWidth(y), 0.7 * slant);
-  const gap = { x: 24, y: 28 + slant };
+  const gap = { x: 24, y: earth ? 10 : 28 + slant };
   const room = (width - left - 110 + gap.x) / columns - gap.x;
   const shape = earth && (earth.stretch * (y.limits[1] - y.limits[0])) / (x.limits[1] - x.limits[0]);
   const panelWidth = Math.min(room, earth ? 440 / shape : Math.max(260, 44 * x.ticks.length));
@@ -71,7 +72,10 @@ function atlasFigure(atlas, width) {
   );
   const framed = (axis) => ({ ...axisLayout(axis), showgrid: false, mirror: true, ...(!earth && { ticks: "" }) });
   const layout = panelLayout(atlas.titles, atlas.columns, atlasSizes(atlas, width), (panel) => [
-    { ...framed(atlas.x), ...(panel && { matches: "x" }), ...(!earth && { tickangle: -50 }) },
+    {
+      ...framed(atlas.x), ...(panel && { matches: "x" }),
+      ...(earth ? { showticklabels: panel + atlas.columns >= atlas.titles.length } : { tickangle: -50 }),
+    },
     framed(atlas.y),
   ]);
   const coloraxis = {

@@ -64,7 +64,11 @@ class ChartView {
     this.chosen = {};
     this.stale = true;
     const pictures = [...this.sheets.values()].map((sheet) => sheet.picture);
-    root.classList.toggle("broad", pictures.some((own) => own?.kind === "atlas" || own?.columns > 1 + !own?.sideways));
+    const isBroad = ({ picture, tables }) =>
+      picture
+        ? picture.kind === "atlas" || picture.columns > (picture.sideways ? 1 : 2)
+        : tables.some((table) => table.entries.length > 3);
+    root.classList.toggle("broad", [...this.sheets.values()].some(isBroad));
     root.classList.toggle("listing", pictures.every((own) => !own));
     this.find("details").addEventListener("toggle", () => this.showTables());
     this.settle();

@@ -2,6 +2,7 @@
 "use strict";
 
 const INK = "#1f2937";
+const FAINT = "#5b6472";
 const TITLE_HEIGHT = 56;
 
 // Plotly reads its labels as HTML and templates.
@@ -25,7 +26,7 @@ function axisLayout(axis) {
 // Lays the panels out in pixels, under the title and above `bottom`.
 function panelLayout(titles, columns, { width, panelWidth, panelHeight, gap, left, bottom, shared }, axes) {
   const rows = Math.ceil(titles.length / columns);
-  const heading = titles.some(Boolean) ? 6 + 18 * Math.max(...titles.map((own) => own.split("\n").length)) : 4;
+  const heading = titles.some(Boolean) ? 8 + 16 * Math.max(...titles.map((own) => own.split("\n").length)) : 4;
   const inner = { x: columns * (panelWidth + gap.x) - gap.x, y: rows * (heading + panelHeight + gap.y) - gap.y };
   const layout = {
     width, height: TITLE_HEIGHT + inner.y + bottom, annotations: [],
@@ -43,8 +44,10 @@ function panelLayout(titles, columns, { width, panelWidth, panelHeight, gap, lef
     };
     // Plotly misplaces its own axis titles where the margins are fixed.
     const middle = { x: (x[0] + x[1]) / 2, y: (y[0] + y[1]) / 2 };
+    const [name, ...caption] = title.split("\n");
     const notes = [
-      note(title, middle.x, y[1], {}),
+      note(name, middle.x, y[1], { yshift: 16 * caption.length }),
+      note(caption.join("\n"), middle.x, y[1], { font: { size: 12, color: FAINT } }),
       note(xTitle, middle.x, y[0], { yanchor: "top", yshift: -24 }),
       note(column ? "" : yTitle, 0, middle.y, { xanchor: "left", xshift: -left, yanchor: "middle", textangle: -90 }),
     ];
@@ -144,7 +147,7 @@ function drawFigure(element, picture, title, subtitle) {
   const corner = { xanchor: "left", xshift: 4 - layout.margin.l };
   layout.annotations.push(
     note(title, 0, 1, { ...corner, yshift: 30, font: { size: 15, weight: 600 } }),
-    note(caption, 0, 1, { ...corner, yshift: 10, font: { color: "#5b6472" } }),
+    note(caption, 0, 1, { ...corner, yshift: 10, font: { color: FAINT } }),
   );
   const font = { family: "Helvetica, Arial, sans-serif", size: 13, color: INK };
   const filename = `${title} ${subtitle}`.replace(/[^\w.]+/g, "-").replace(/^[-.]+|[-.]+$/g, "").slice(0, 100);

@@ -18,6 +18,7 @@ from wxlens.engine import Plan, describe
 from wxlens.plugin import Run
 from wxlens.results import Results
 
+_KEYS = ("metric", "part", "variable", "region", "group", "forecast")
 _MOST_ROWS = 48
 _MOST_ROWS_OF_A_STUDY = 16
 _MOST_LEADS = 5
@@ -94,8 +95,8 @@ def show_plan(plan: Plan) -> None:
     _show_notes(run)
 
 
-def _number(value: float) -> str:
-    return f"{value:.5g}" if math.isfinite(value) else "-"
+def _number(value: float, digits: int) -> str:
+    return f"{value:.{digits}g}" if math.isfinite(value) else "-"
 
 
 def _extent(values: Sequence[float], form: str) -> str:
@@ -108,11 +109,12 @@ def show_results(results: Results) -> None:
     table = results.table.assign(in_training=results.in_training)
     by_case = table[~table["metric"].isin(list(results.figures))]
     whole = by_case[by_case["part"] == ""] if (by_case["part"] == "").any() else by_case
-    _show_scores(whole, _MOST_ROWS)
+    if len(whole):
+        _show_rest(len(whole[list(_KEYS)].drop_duplicates()) - _show_rows(whole, _keys(whole), _MOST_ROWS))
     if unshown := [label for label in by_case["metric"].unique() if label not in set(whole["metric"].unique())]:
         say(f"Also in scores.csv, part by part: {listing(unshown, 30)}.\n")
     for label in results.figures:
-        _show_scores(table[table["metric"] == label], _MOST_ROWS_OF_A_STUDY, intervals=True)
+        _show_study(table[table["metric"] == label])
     if unscored := [label for label in results.figures if label not in set(table["metric"].unique())]:
         say(f"In results.nc, without scores: {listing(unscored, 30)}.\n")
     for forecast, shares in table.groupby("forecast", sort=False)["in_training"]:
@@ -121,32 +123,51 @@ def show_results(results: Results) -> None:
     _show_notes(results.run, _MOST_NOTES)
 
 
-def _show_scores(table: pd.DataFrame, most: int, intervals: bool = False) -> None:
-    """At a few leads. Intervals are shown only where there is one lead."""
+def _show_study(table: pd.DataFrame) -> None:
+    """Of a long one, only the first region. What all rows share goes into a heading."""
     if table.empty:
         return
+    count = len(table[list(_KEYS)].drop_duplicates())
+    if count > _MOST_ROWS_OF_A_STUDY:
+        table = table[table["region"] == table["region"].iloc[0]]
+    keys = _keys(table)
+    shared = [key for key in keys if table[key].nunique() == 1 and key != "forecast"]
+    say(", ".join(table[key].iloc[0] for key in shared), "bold")
+    shown = _show_rows(table, [key for key in keys if key not in shared], _MOST_ROWS_OF_A_STUDY, study=True)
+    _show_rest(count - shown)
+
+
+def _show_rest(rows: int) -> None:
+    if rows:
+        say(f"{rows:,} more {'row is' if rows == 1 else 'rows are'} in scores.csv.\n")
+
+
+def _keys(table: pd.DataFrame) -> list[str]:
+    return [key for key in _KEYS if (table[key] != ("global" if key == "region" else "")).any()]
+
+
+def _show_rows(table: pd.DataFrame, keys: list[str], most: int, study: bool = False) -> int:
+    """At a few leads. A study has fewer digits, and intervals where it has one lead. Gives the number shown."""
     table = table.assign(lead_hours=table["lead_hours"].fillna(-1))
-    keys = [key for key in ("metric", "part", "variable", "region", "group", "forecast") if (table[key] != "").any()]
-    keys = [key for key in keys if key != "region" or (table[key] != "global").any()]
     # The first region and variables in full say more than a little of each.
     ordered = table.iloc[
         np.lexsort([table[key].factorize()[0] for key in ("forecast", "part", "variable", "metric", "group", "region")])
     ]
-    groups = ordered.groupby(keys, sort=False)
-    shown = list(itertools.islice(groups, most))
+    shown = list(itertools.islice(ordered.groupby(keys, sort=False), most))
     leads = np.unique(np.concatenate([scores["lead_hours"] for _, scores in shown]))
     leads = leads[np.unique(np.linspace(0, len(leads) - 1, min(len(leads), _MOST_LEADS)).round().astype(int))]
-    bounded = intervals and len(leads) == 1 and any(scores["low"].notna().any() for _, scores in shown)
+    bounded = study and len(leads) == 1 and any(scores["low"].notna().any() for _, scores in shown)
     rows = []
     for labels, scores in shown:
         first = scores.iloc[0]
-        by_lead = {own.lead_hours: _number(own.value) + "†" * (own.in_training > 0) for own in scores.itertuples()}
+        by_lead = {
+            own.lead_hours: _number(own.value, 4 if study else 5) + "†" * (own.in_training > 0)
+            for own in scores.itertuples()
+        }
         interval = f"{first['low']:.3g} to {first['high']:.3g}" if math.isfinite(first["low"]) else ""
         values = [by_lead.get(lead, "") for lead in leads] + [interval] * bounded
-        rows.append(
-            (*labels, first["units"], *values, _extent(scores["cases"], "d"), _extent(scores["coverage"], ".3g"))
-        )
+        basis = _extent(scores["cases"], "d"), _extent(scores["coverage"], ".3g")
+        rows.append((*labels, first["units"], *values, *basis))
     headers = ["value" if lead < 0 else f"{lead:g} h" for lead in leads] + ["95% interval"] * bounded
     show_table((*keys, "units", *headers, "cases", "coverage"), rows, numbers_from=len(keys) + 1)
-    if len(groups) > len(rows):
-        say(f"{len(groups) - len(rows):,} more rows are in scores.csv.\n")
+    return len(rows)
