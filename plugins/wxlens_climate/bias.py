@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wxlens.plugin.series import Measured, Part, Tile, member_mean
 from wxlens_climate import questions
-from wxlens_climate.significance import STIPPLING, TestedMetric, with_margin
+from wxlens_climate.significance import STIPPLING, TestedMetric, margin
 from wxlens_climate.statistics import time_mean
 
 
@@ -37,7 +37,7 @@ class ClimateBias(TestedMetric):
                 "Time-mean bias",
                 means["bias"],
                 points["bias"],
-                interval=with_margin(measured, means["bias"], "daily"),
+                interval=means["bias"] + np.outer([-1, 1], margin(means["daily"], measured.subject.days)),
                 significant=significant,
                 signed=True,
                 curve=True,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from wxlens.plugin import NotApplicable
 from wxlens.plugin.series import Measured, Part, SeriesMetric, SeriesSubject, Tile
 from wxlens_climate import questions
-from wxlens_climate.statistics import TAILS, Percentile, beyond, day_count, tail_limits
+from wxlens_climate.statistics import TAILS, Ordered, Percentile, shares_beyond
 
 
 class TrainingExposure(SeriesMetric):
@@ -38,9 +38,8 @@ class TrainingExposure(SeriesMetric):
         return chosen
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
-        limits = tail_limits(tile.truth, self.percentile)
-        shares = beyond(tile.history, limits)[0] / day_count(tile.history)
-        return dict(zip(TAILS, np.where(np.isnan(limits), np.nan, shares), strict=True))
+        limits = Ordered(tile.truth).tail_limits(self.percentile)
+        return dict(zip(TAILS, shares_beyond(tile.history, limits), strict=True))
 
     def finish(self, measured: Measured) -> Mapping[str, Part]:
         return {

@@ -1,9 +1,13 @@
 """Loops along the days of `values[row, day]`. Sums are float64, and skip missing days."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data import Floats, Indices, Values, compiled, summing
+
+_ROUNDING = 1e-9
 
 
 @summing
@@ -57,36 +61,75 @@ def moments(values: Values, follows: NDArray[np.bool_], edges: Indices) -> Float
 
 
 @compiled
+def _known(ordered: Values) -> Values:
+    count = len(ordered)
+    while count and np.isnan(ordered[count - 1]):
+        count -= 1
+    return ordered[:count]
+
+
+@compiled
 def quantiles(ordered: Values, levels: Floats) -> Floats:
     """`[level, row]` of sorted rows, interpolated as by `np.nanquantile`."""
     out = np.full((len(levels), len(ordered)), np.nan)
     for row in range(len(ordered)):
-        last = ordered.shape[1] - 1
-        while last >= 0 and np.isnan(ordered[row, last]):
-            last -= 1
-        for at in range(len(levels) if last >= 0 else 0):
-            position = levels[at] * last
-            below = int(position + 1e-9)
-            lower, upper = np.float64(ordered[row, below]), np.float64(ordered[row, min(below + 1, last)])
-            # A level that falls on a day must give that very value, since "beyond" is strict.
-            out[at, row] = lower + (upper - lower) * (position - below if position - below > 1e-9 else 0.0)
+        series = _known(ordered[row])
+        for at in range(len(levels) if len(series) else 0):
+            position = levels[at] * (len(series) - 1)
+            below = int(position + _ROUNDING)
+            lower, upper = np.float64(series[below]), np.float64(series[min(below + 1, len(series) - 1)])
+            # A level that falls on a day must give that very value, or the day would count as beyond it.
+            out[at, row] = lower + (upper - lower) * (position - below if position - below > _ROUNDING else 0.0)
+    return out
+
+
+@compiled
+def tail_means(ordered: Values, share: float) -> Floats:
+    """`[tail, row]` of sorted rows: the mean of the days that rank beyond the quantiles `share` and `1 - share`."""
+    out = np.empty((2, len(ordered)))
+    for row in range(len(ordered)):
+        series = _known(ordered[row])
+        days = max(1, math.ceil(share * (len(series) - 1) - _ROUNDING))
+        for tail, values in enumerate((series[:days], series[-days:])):
+            total, count = _sum_and_count(values)
+            out[tail, row] = total / count
+    return out
+
+
+@compiled
+def tail_influence(values: Values, limits: Floats, seasons: Indices, share: float, stretches: Indices) -> Values:
+    """`[tail, row, stretch]`, from `limits[tail, row, season]`. Seasons and stretches are given by their edges."""
+    out, daily = np.empty((2, len(values), len(stretches) - 1), np.float32), np.empty((2, values.shape[1]))
+    scale = 1 / share
+    for row in range(len(values)):
+        for at in range(len(seasons) - 1):
+            first, low, high = seasons[at], limits[0, row, at], limits[1, row, at]
+            series, cold, hot = values[row, first : seasons[at + 1]], daily[0, first:], daily[1, first:]
+            for day in range(len(series)):
+                value = np.float64(series[day])
+                cold[day] = low if value >= low else low + (value - low) * scale
+                hot[day] = high if value <= high else high + (value - high) * scale
+        for at in range(len(stretches) - 1):
+            cold_sum = hot_sum = count = 0.0
+            for place in range(np.uintp(stretches[at]), np.uintp(stretches[at + 1])):
+                if not np.isnan(daily[0, place]):
+                    cold_sum, hot_sum, count = cold_sum + daily[0, place], hot_sum + daily[1, place], count + 1
+            out[0, row, at], out[1, row, at] = cold_sum / count, hot_sum / count
     return out
 
 
 @summing
-def beyond(values: Values, limits: Floats) -> Floats:
-    """The count and the sum `[2, tail, row]` of the days strictly below `limits[0]` and above `limits[1]`."""
-    out = np.empty((2, 2, len(values)))
+def shares_beyond(values: Values, limits: Floats) -> Floats:
+    """`[tail, row]`: of the days strictly below `limits[0]`, and strictly above `limits[1]`."""
+    out = np.empty((2, len(values)))
     for row in range(len(values)):
         series, low, high = values[row], limits[0, row], limits[1, row]
-        colds = hots = cold = hot = 0.0
+        colder = hotter = count = 0
         for day in range(len(series)):
-            value = np.float64(series[day])
-            colds += 1.0 if value < low else 0.0
-            cold += value if value < low else 0.0
-            hots += 1.0 if value > high else 0.0
-            hot += value if value > high else 0.0
-        out[0, 0, row], out[0, 1, row], out[1, 0, row], out[1, 1, row] = colds, hots, cold, hot
+            colder += series[day] < low
+            hotter += series[day] > high
+            count += series[day] == series[day]
+        out[0, row], out[1, row] = colder / count + 0 * low, hotter / count + 0 * high
     return out
 
 

@@ -80,12 +80,12 @@ class ClimateLag(TestedMetric):
             if f"bias{ending}" not in means:
                 continue
             bias, bias_margin = means[f"bias{ending}"][:, 0], margin(means[f"daily{ending}"], subject.days)
-            lag, low, high = _ratio(-bias, bias_margin, trend, trend_margin)
+            lag = _ratio(-bias, bias_margin, trend, trend_margin)
             parts[f"regional{ending}"] = Part(
                 f"Cold bias over the trend{addition}",
-                lag,
+                lag[0],
                 units="years",
-                interval=(low, high),
+                interval=lag[1:],
                 signed=True,
                 curve=not ending,
                 reading="The years of warming that the forecast lacks.",
@@ -105,7 +105,7 @@ class ClimateLag(TestedMetric):
             10 * trend,
             points["trend"],
             units=f"{subject.units}/decade",
-            interval=(10 * (trend - trend_margin), 10 * (trend + trend_margin)),
+            interval=10 * (trend + np.outer([-1, 1], trend_margin)),
             signed=True,
             of_truth=True,
         )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from wxlens.data import DAY, Floats, Values
-from wxlens.plugin.series import Days, Measured, SeriesMetric, SeriesSubject, Tile, member_mean
+from wxlens.plugin.series import Days, SeriesMetric, SeriesSubject, Tile, member_mean
 from wxlens_climate.statistics import Moments, time_mean
 
 STIPPLING = "Stippled where the bias is significant."
@@ -33,20 +33,26 @@ class TestedMetric(SeriesMetric):
     def bias_and_z(self, tile: Tile) -> tuple[Floats, Floats]:
         bias = time_mean(tile.error)
         if self.test != "paper":
-            return bias, bias / self.standard_error(tile.subject, tile.forecast, tile.truth)
+            return bias, bias / self.standard_error(tile.subject, tile.forecast, tile.truth, tile.subject.days)
         variance = tile.once("variance within seasons", lambda: _variance_within_seasons(tile))
         return bias, bias / paper_standard_error(tile, variance)
 
-    def standard_error(self, subject: SeriesSubject, forecast: Values, truth: Values) -> Floats:
-        """Of the difference between the means of `forecast[member, point, day]` and `truth[point, day]`."""
-        days = subject.days
+    def standard_error(
+        self, subject: SeriesSubject, forecast: Values, truth: Values, days: Days, pooled: bool = False
+    ) -> Floats:
+        """Of the difference between the means of `forecast[member, point, day]` and `truth[point, day]`.
+
+        With `pooled`, two samples are taken to vary alike, which steadies an estimate from few days.
+        """
         if len(days) < _FEWEST_DAYS:
             return np.full(len(truth), np.nan)
         if self.test == "errors" or (self.test == "auto" and not subject.is_free_run):
             return Moments.of(member_mean(forecast - truth), days).standard_error
-        members, observed = (Moments.of(_anomalies(values, days), days) for values in (forecast, truth))
-        variance = member_mean(members.variance) / members.effective_count().sum(axis=0)
-        return np.sqrt(variance + observed.standard_error**2)
+        members, observed = (_variance_of_mean(values, days) for values in (forecast, truth))
+        count, each = np.isfinite(members).sum(axis=0), member_mean(members)
+        if pooled:
+            each = observed = (count * each + observed) / (count + 1)
+        return np.asarray(np.sqrt(each / count + observed))
 
     def significant(self, z: Values) -> NDArray[np.bool_]:
         from scipy.special import erfc
@@ -69,12 +75,13 @@ def paper_standard_error(tile: Tile, variance: Floats, gap: float = 1) -> Floats
     return np.sqrt(variance / seasons.effective_count(gap).sum(axis=(0, -1)))
 
 
-def _anomalies(values: Values, days: Days) -> Values:
+def _variance_of_mean(values: Values, days: Days) -> Floats:
     """Without the mean seasonal cycle, which both samples share and so is no noise."""
-    anomalies = values - time_mean(values)[..., None].astype(np.float32)
-    cycle = _seasonal_cycle(days)
+    anomalies, cycle = values - time_mean(values)[..., None].astype(np.float32), _seasonal_cycle(days)
     anomalies -= np.where(np.isnan(anomalies), 0, anomalies) @ cycle @ cycle.T
-    return anomalies
+    moments = Moments.of(anomalies, days)
+    # Fitting the mean and the cycle takes some of the noise with it.
+    return moments.variance / np.maximum(moments.effective_count() - 1 - cycle.shape[1], 1)
 
 
 @functools.lru_cache(maxsize=16)
@@ -106,8 +113,3 @@ def critical_t(freedom: Any) -> Floats:
     from scipy.special import stdtrit
 
     return np.asarray(stdtrit(np.where(freedom >= 1, freedom, np.nan), 0.975))
-
-
-def with_margin(measured: Measured, value: Floats, series: str) -> tuple[Floats, Floats]:
-    half = margin(measured.means[series], measured.subject.days)
-    return value - half, value + half

@@ -1,5 +1,6 @@
 """Statistics along the last axis of daily values, without the missing days."""
 
+import functools
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from wxlens.data import Floats, Indices, Values
+from wxlens.data import DAY, Floats, Indices, Values
 from wxlens.plugin import read_only
 from wxlens.plugin.series import Days
 
@@ -17,6 +18,7 @@ Percentile = Annotated[float, Field(gt=0, le=50)]
 Years = NDArray[np.int64]
 
 _MOST_CORRELATION = 0.999
+_STRETCH = 5
 _WHOLE_YEAR = 0.9
 """A year with a smaller share of its days would be biased by the part of the season that it lacks."""
 
@@ -93,26 +95,47 @@ class Moments:
         return np.sqrt(self.variance * self.count / (self.count - 1) / self.effective_count())
 
 
-def quantiles(values: Values, levels: Floats) -> Floats:
-    """`[level, ...]`."""
-    found: Floats = _kernels().quantiles(read_only(np.sort(_rows(values))), levels)
-    return found.reshape(len(levels), *values.shape[:-1])
+class Ordered:
+    """Each series' values in order, from which its quantiles and tails come."""
+
+    def __init__(self, values: Values) -> None:
+        self._rows, self._shape = read_only(np.sort(_rows(values))), values.shape[:-1]
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """`[level, ...]`."""
+        return np.reshape(_kernels().quantiles(self._rows, levels), (-1, *self._shape))
+
+    def tail_limits(self, percentile: float) -> Floats:
+        """`[tail, ...]`."""
+        return self.quantiles(np.array([percentile, 100 - percentile]) / 100)
+
+    def tail_means(self, percentile: float) -> Floats:
+        """`[tail, ...]`. Days count by their rank, so that rounding, which ties them, does not thin a tail."""
+        return np.reshape(_kernels().tail_means(self._rows, percentile / 100), (2, *self._shape))
 
 
-def tail_limits(values: Values, percentile: float) -> Floats:
-    """`[tail, ...]`."""
-    return quantiles(values, np.array([percentile, 100 - percentile]) / 100)
+def shares_beyond(values: Values, limits: Floats) -> Floats:
+    """`[tail, point]`."""
+    return np.asarray(_kernels().shares_beyond(_rows(values), limits))
 
 
-def beyond(values: Values, limits: Floats) -> tuple[Floats, Floats]:
-    """The number of days `[tail, ...]` strictly beyond the limits, and their mean: the limit, if there is none."""
-    count, total = _kernels().beyond(_rows(values), limits.reshape(2, -1)).reshape(2, *limits.shape)
-    return count, np.where(count > 0, total / count, limits)
+@functools.lru_cache(maxsize=64)
+def stretches(days: Days) -> tuple[Days, Indices]:
+    """The first day of every five, and their edges among the days."""
+    firsts = np.unique(days.times // (_STRETCH * DAY), return_index=True)[1]
+    return Days(days.times[firsts]), np.append(firsts, len(days))
 
 
-def tail_means(values: Values, percentile: float) -> Floats:
-    """`[tail, ...]`."""
-    return beyond(values, tail_limits(values, percentile))[1]
+def tail_influence(values: Values, limits: Floats, edges: Indices, percentile: float, days: Days) -> Values:
+    """Series `[tail, ..., stretch]` whose means vary from sample to sample as the tails' means do.
+
+    A day's influence is the limit, plus its excess over the tail's share. `limits[tail, ..., season]` hold between
+    the `edges`. Tail days come in spells that lag 1 underrates, so the series are of five-day means.
+    """
+    rows = _rows(values)
+    by_row = limits.reshape(2, len(rows), -1)
+    series: Values = _kernels().tail_influence(rows, by_row, edges, percentile / 100, stretches(days)[1])
+    return series.reshape(2, *values.shape[:-1], -1)
 
 
 def quantile_mapped(values: Values, knots: Floats, targets: Floats) -> Values:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -13,10 +13,17 @@ from wxlens.data import Floats, Values
 from wxlens.plugin.outcome import Lines, Outcome
 from wxlens.plugin.series import Days, Measured, Part, Tile, member_mean
 from wxlens_climate import questions
-from wxlens_climate.significance import STIPPLING, TestedMetric, paper_standard_error, with_margin
-from wxlens_climate.statistics import TAILS, Moments, Percentile, beyond, tail_limits, year_edges
+from wxlens_climate.significance import STIPPLING, TestedMetric, margin, paper_standard_error
+from wxlens_climate.statistics import TAILS, Moments, Ordered, Percentile, stretches, tail_influence, year_edges
 
 _BINS = 24
+
+
+class _Tails(NamedTuple):
+    means: Floats
+    """`[tail, ...]`."""
+    series: Values
+    """`[tail, ..., stretch]`, from which their uncertainty comes."""
 
 
 class TailBias(TestedMetric):
@@ -35,10 +42,8 @@ class TailBias(TestedMetric):
     """Take the percentiles of each year's season apart, not of the whole period."""
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
-        subject, days = tile.subject, tile.subject.days
-        (forecast, forecast_daily), (truth, truth_daily) = (
-            self._tails(own, days) for own in (tile.forecast, tile.truth)
-        )
+        subject, days, starts = tile.subject, tile.subject.days, stretches(tile.subject.days)[0]
+        forecast, truth = self._tails(tile.forecast, days), self._tails(tile.truth, days)
         variances = member_mean(Moments.of(tile.forecast, days).variance), Moments.of(tile.truth, days).variance
         found: dict[str, NDArray[Any]] = {
             "std_ratio": np.sqrt(variances[0] / variances[1]),
@@ -51,47 +56,36 @@ class TailBias(TestedMetric):
                 variance = tile.once(("tail variance", self.percentile), lambda: self._tail_variances(tile))[at]
                 error = paper_standard_error(tile, variance, gap=100 / self.percentile)
             else:
-                error = self.standard_error(subject, forecast_daily[at], truth_daily[at])
-            found[tail] = member_mean(forecast[at]) - truth[at]
+                error = self.standard_error(subject, forecast.series[at], truth.series[at], starts, pooled=True)
+            found[tail] = member_mean(forecast.means[at]) - truth.means[at]
             found[f"{tail} z"] = found[tail] / error
-            found[f"{tail} daily"] = member_mean(forecast_daily[at] - truth_daily[at])
+            found[f"{tail} series"] = member_mean(forecast.series[at] - truth.series[at])
         return found
 
-    def _tails(self, values: Values, days: Days) -> tuple[Floats, Values]:
-        """The means `[tail, ...]`, and daily series `[tail, ..., day]` whose means vary as theirs do.
-
-        The series is the tail mean's influence function: the limit, plus the day's excess over the tail's share.
-        """
+    def _tails(self, values: Values, days: Days) -> _Tails:
         edges = np.unique(year_edges(days.season_year)) if self.per_season else np.array([0, len(days)])
-        daily, means = np.empty((2, *values.shape), np.float32), []
-        for first, last in itertools.pairwise(edges):
-            stretch = np.ascontiguousarray(values[..., first:last])
-            limits = tail_limits(stretch, self.percentile)
-            means.append(beyond(stretch, limits)[1])
-            for out, limit, clip in zip(
-                daily, limits[..., None].astype(np.float32), (np.minimum, np.maximum), strict=True
-            ):
-                excess = clip(stretch - limit, 0)
-                excess *= np.float32(100 / self.percentile)
-                np.add(excess, limit, out=out[..., first:last])
-        weights = np.diff(edges).reshape(-1, *[1] * values.ndim) * np.isfinite(means)
-        return np.nansum(weights * means, axis=0) / weights.sum(axis=0), daily
+        seasons = [Ordered(values[..., first:last]) for first, last in itertools.pairwise(edges)]
+        means = np.stack([own.tail_means(self.percentile) for own in seasons], axis=-1)
+        limits = np.stack([own.tail_limits(self.percentile) for own in seasons], axis=-1)
+        weights = np.diff(edges) * np.isfinite(means)
+        series = tail_influence(values, limits, edges, self.percentile, days)
+        return _Tails(np.nansum(weights * means, axis=-1) / weights.sum(axis=-1), series)
 
     def _tail_variances(self, tile: Tile) -> list[Floats]:
-        low, high = tail_limits(tile.history, self.percentile)[..., None]
+        low, high = Ordered(tile.history).tail_limits(self.percentile)[..., None]
         return [
             Moments.of(np.where(in_tail, tile.history, np.nan), tile.subject.history).variance
             for in_tail in (tile.history < low, tile.history > high)
         ]
 
     def finish(self, measured: Measured) -> Mapping[str, Part]:
-        points, means = measured.points, measured.means
+        points, means, starts = measured.points, measured.means, stretches(measured.subject.days)[0]
         parts = {
             tail: Part(
                 f"Bias of the {days} {self.percentile:g}% of days",
                 means[tail],
                 points[tail],
-                interval=with_margin(measured, means[tail], f"{tail} daily"),
+                interval=means[tail] + np.outer([-1, 1], margin(means[f"{tail} series"], starts)),
                 significant=self.significant(points[f"{tail} z"]),
                 signed=True,
                 curve=True,

@@ -13,7 +13,7 @@ from wxlens.data.seasons import Season, season_months
 from wxlens.plugin import NotApplicable
 from wxlens.plugin.series import Days, Measured, Part, Places, SeriesMetric, SeriesSubject, Tile, member_mean
 from wxlens_climate import questions
-from wxlens_climate.statistics import Percentile, tail_means, time_mean, whole_years, yearly_sums
+from wxlens_climate.statistics import Ordered, Percentile, time_mean, whole_years, yearly_sums
 
 Period = tuple[int, int]
 _YEAR = tuple(range(12))
@@ -76,7 +76,8 @@ class Warming(SeriesMetric):
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
         own = tuple(tile.subject.days.months)
-        cold, hot = tail_means(tile.forecast, self.percentile) - tail_means(tile.truth, self.percentile)[:, None]
+        forecast, truth = (Ordered(values).tail_means(self.percentile) for values in (tile.forecast, tile.truth))
+        cold, hot = forecast - truth[:, None]
         changes = tile.once(
             (self.model_dump_json(), own), lambda: self._changes(tile.history, tile.subject.history, own)
         )
@@ -95,7 +96,7 @@ class Warming(SeriesMetric):
                 )
                 total, count = yearly_sums(values := np.ascontiguousarray(values), years)
                 means.append(total.sum(axis=-1) / count.sum(axis=-1))
-                tails += [tail_means(values, self.percentile)] if months == own else []
+                tails += [Ordered(values).tail_means(self.percentile)] if months == own else []
             changes[name] = means[1] - means[0]
             if tails:
                 cold, hot = tails[1] - tails[0]

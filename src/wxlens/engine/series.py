@@ -1,27 +1,34 @@
 """Running series metrics: every source becomes daily means on disk, which are then measured tile by tile."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from wxlens.data import InputError, Seconds, format_duration
 from wxlens.data.errors import count
-from wxlens.engine.series_days import Daily, format_leads
+from wxlens.data.readers.arrays import forget_slabs
+from wxlens.data.readers.spill import spilling
+from wxlens.engine.series_days import format_leads
 from wxlens.engine.series_models import daily_model
 from wxlens.engine.series_plan import DailyStage, VariablePlan, Window
-from wxlens.engine.series_store import TileStore, check_room, copy_stored, stored_bytes, tile_store
-from wxlens.engine.series_tiles import Measuring
-from wxlens.engine.spool import FreeRun, spool_forecasts
+from wxlens.engine.series_store import TileStore, Tiling, Written, check_room
+from wxlens.engine.series_tiles import Measurements, TileWork
+from wxlens.engine.spool import Batches, FreeRun, Spooled
 from wxlens.engine.studies import Brief, Progress, Study
 from wxlens.experiment import ModelForecast
 from wxlens.plugin import Failure, Outcome
 from wxlens.plugin.series import Measured, SeriesMetric
 
+_MOST_TILES = 8
+"""At once, which bounds the memory."""
+
 
 class SeriesStudy(Study):
     def __init__(self, brief: Brief) -> None:
-        inputs, self._notes = brief.inputs, brief.notes
+        inputs = self._inputs = brief.inputs
+        self._notes = brief.notes
         self._metrics = {label: own for label, own in brief.metrics.items() if isinstance(own, SeriesMetric)}
         if not inputs.truths:
             raise InputError(f"The metric '{next(iter(self._metrics))}' needs a truth. Name one.")
@@ -39,26 +46,31 @@ class SeriesStudy(Study):
         }
         self._rollouts = {name: model.rollout for name, model in self._models.items() if not model.holds_state}
         self._plans = self._planned(DailyStage(inputs, self._models, tuple(variables), self._notes), asked)
-        self._free_runs = {
-            name: FreeRun(rollout, series, inputs, self._notes)
-            for name, rollout in self._rollouts.items()
-            if self._models[name].is_free_run and (series := self._series_of(name))
-        }
+        self._tilings = [Tiling(list(plan.series.values()), plan.places.points) for plan in self._plans]
+        self._store = TileStore(
+            {
+                own: tiling
+                for plan, tiling in zip(self._plans, self._tilings, strict=True)
+                for own in plan.series.values()
+            }
+        )
+        self._sources = self._grouped()
+        self._progress: Progress = lambda steps: None
+        self._reported = 0
+        days, tiles = sum(sum(own.steps) for own in self._sources), sum(len(own.tiles) for own in self._tilings)
+        # Measuring counts about as much as reading.
+        self._steps_per_tile = 1 + days // tiles
+        self.size = days + self._steps_per_tile * tiles
         self.failures: list[tuple[str, Failure]] = []
-        self.members: dict[str, dict[str, int]] = {}
-        for plan in self._plans:
-            for name, pairing in plan.pairings.items():
-                self.members.setdefault(name, {})[plan.variable] = len(next(iter(pairing.leads.values())).field.members)
+        self.members = {
+            name: {plan.variable: plan.members[name] for plan in self._plans if name in plan.members}
+            for name in inputs.experiment.forecasts
+        }
         for name, model in self._models.items():
             for origin, variable, remarks in model.read_notes:
                 self._notes.add(f"{name}, from {origin}", variable, *remarks)
         if inputs.experiment.group_by:
             self._notes.add("", None, "`group_by` does not apply to climate metrics. Each takes its own `season`")
-        freed = {own for name in self._free_runs for own in self._series_of(name).values()}
-        self.size = sum(len(run.days) for run in self._free_runs.values()) + sum(
-            self._steps(plan) + sum(len(own.days) for own in plan.series.values() if own not in freed)
-            for plan in self._plans
-        )
 
     def _planned(self, stage: DailyStage, asked: Mapping[str, Sequence[str]]) -> list[VariablePlan]:
         """A variable that the user did not name may fail, if others remain."""
@@ -83,22 +95,20 @@ class SeriesStudy(Study):
             self._notes.add(name, variable, f"no {label}: it {why}")
         return [plan for plan in plans if plan.meetings]
 
-    def _series_of(self, name: str) -> dict[Daily, Daily]:
-        """Of one forecast, as in `VariablePlan.series`."""
-        found = {}
-        for plan in self._plans:
-            if pairing := plan.pairings.get(name):
-                field = next(iter(pairing.leads.values())).field
-                found |= {whole: own for whole, own in plan.series.items() if own.field is field}
-        return found
-
-    @staticmethod
-    def _steps(plan: VariablePlan) -> int:
-        """Measuring counts as much as reading."""
-        return sum(len(own.days) for own in plan.series.values())
-
-    def _disk(self) -> int:
-        return sum(stored_bytes(list(plan.series.values()), len(plan.places.points)) for plan in self._plans)
+    def _grouped(self) -> list[Batches | FreeRun]:
+        """A model's series together, and each stored field's."""
+        unread = {whole: own for plan in self._plans for whole, own in plan.series.items()}
+        sources: list[Batches | FreeRun] = []
+        for name, rollout in self._rollouts.items():
+            fields = {plan.pairings[name].field for plan in self._plans if name in plan.pairings}
+            if series := {whole: unread.pop(whole) for whole in list(unread) if whole.field in fields}:
+                is_free = self._models[name].is_free_run
+                sources.append(
+                    FreeRun(rollout, series, self._inputs) if is_free else Batches(name, [*series.values()], rollout)
+                )
+        for field in dict.fromkeys(own.field for own in unread):
+            sources.append(Batches(field.origin, [own for own in unread.values() if own.field is field]))
+        return sources
 
     def describe(self) -> Sequence[str]:
         lines = []
@@ -108,49 +118,84 @@ class SeriesStudy(Study):
             at = f" at the leads {format_leads(leads)}" if leads else ""
             points = f"{count(len(plan.places.points), 'point')} of ({plan.places.grid})"
             lines.append(f"{plan.variable}: daily means of {count(len(days), 'day')} ({days}){at}, on {points}")
-        lines += [f"{name} runs freely for {count(len(run.days), 'day')}" for name, run in self._free_runs.items()]
-        return [*lines, f"The daily means take {self._disk() / 1e9:.3g} GB of temporary disk"]
+        lines += [
+            f"{own.name} runs freely for {count(own.steps[0], 'day')}"
+            for own in self._sources
+            if isinstance(own, FreeRun)
+        ]
+        return [
+            *lines,
+            f"The daily means take {sum(own.bytes for own in self._tilings) / 1e9:.3g} GB of temporary disk",
+        ]
 
     def run(self, progress: Progress) -> Mapping[str, Outcome]:
-        check_room(self._disk())
         measured: dict[str, list[Measured]] = {}
-        with contextlib.ExitStack() as stack, np.errstate(all="ignore"):
-            stores = {
-                plan: stack.enter_context(tile_store(list(plan.series.values()), plan.places.points))
-                for plan in self._plans
-            }
-            unread = {own: stores[plan] for plan in self._plans for own in plan.series.values()}
-            for name, rollout in self._rollouts.items():
-                own_stores = {own: unread.pop(own) for own in self._series_of(name).values()}
-                if name in self._free_runs:
-                    self._free_runs[name].spool(own_stores, progress)
-                elif own_stores:
-                    spool_forecasts(rollout, own_stores, progress)
-            for plan, store in stores.items():
-                for field in dict.fromkeys(own.field for own in unread if own in store):
-                    copy_stored([own for own in unread if own.field is field], store, progress)
-                for label, own_measured in self._measure(plan, store, progress):
-                    measured.setdefault(label, []).append(own_measured)
+        with self._inputs.scratch() as name, np.errstate(all="ignore"):
+            folder = Path(name)
+            written, failures = self._spool_all(folder, progress)
+            for number, (plan, tiling) in enumerate(zip(self._plans, self._tilings, strict=True)):
+                found, jobs = Measurements(), [(folder, written, number, tile) for tile in tiling.tiles]
+                # Added in order, so that the number of threads changes no digit.
+                for tile, own in zip(tiling.tiles, self.spread(self.measure, jobs, _MOST_TILES), strict=True):
+                    found.add(own, tile, len(tiling.points))
+                    progress(self._steps_per_tile)
+                results = sorted(
+                    found.by_job(plan), key=lambda pair: list(plan.pairings).index(pair[0].subject.forecast)
+                )
+                if not (failures or any(own.coverage.any() for _, own in results)):
+                    raise InputError(
+                        f"Nothing to compare for {plan.variable}: no point of the regions has a forecast and a truth."
+                    )
+                for job, own_measured in results:
+                    measured.setdefault(job.label, []).append(own_measured)
+                self.failures += [
+                    (name, own) for name in plan.pairings if (own := _failure(plan, name, found, failures.get(name)))
+                ]
             return {label: self._metrics[label].outcome(measured.pop(label)) for label in list(measured)}
 
-    def _measure(self, plan: VariablePlan, store: TileStore, progress: Progress) -> Iterator[tuple[str, Measured]]:
-        measuring = Measuring(plan, store, self._rollouts)
-        measuring.run(self._steps(plan), progress)
-        results = sorted(measuring.results(), key=lambda pair: list(plan.pairings).index(pair[0].subject.forecast))
-        if not self._rollouts and not any(own.coverage.any() for _, own in results):
-            raise InputError(
-                f"Nothing to compare for {plan.variable}: no point of the regions has a forecast and a truth."
-            )
-        for name in plan.pairings:
-            shares = {own: measuring.missing(own, name) for own in plan.meetings if name in own.forecasts}
-            if leads := list(dict.fromkeys(own.lead_day for own, share in shares.items() if share > 0)):
-                share = float(np.nanmean(list(shares.values())))
-                message = f"{100 * share:.3g}% of its daily means are missing"
-                if name in self._rollouts and (failures := self._rollouts[name].failures):
-                    first = format_duration(min(failures.values()))
-                    message = f"stopped being finite in {count(len(failures), 'start')}, first at {first}, so {message}"
-                hours = [None if lead is None else 24.0 * lead for lead in leads]
-                self.failures.append(
-                    (name, Failure(variable=plan.variable, share=share, lead_hours=hours, message=message))
-                )
-        return ((job.label, own) for job, own in results)
+    def _spool_all(self, folder: Path, progress: Progress) -> tuple[list[Written], dict[str, dict[int, int]]]:
+        """What was written, and the starts at which each model failed."""
+        room = check_room(sum(own.bytes for own in self._tilings), folder)
+        written, failures, self._progress = list[Written](), dict[str, dict[int, int]](), progress
+        self._store.create(folder)
+        for number, source in enumerate(self._sources):
+            jobs = [(folder, number, job) for job in range(len(source.steps))]
+            with spilling(folder, room // 2):
+                # The first alone, so that all threads share the decoding of a source that is chunked by space.
+                done = (own for part in (jobs[:1], jobs[1:]) for own in self.spread(self.spool, part, source.at_once))
+                for steps, spooled in zip(source.steps, done, strict=True):
+                    written += spooled.written
+                    if spooled.failures:
+                        failures.setdefault(source.name, {}).update(spooled.failures)
+                    self._notes.add(source.name, None, *spooled.remarks)
+                    progress(steps - self._reported)
+                    self._reported = 0
+            forget_slabs()
+        return written, failures
+
+    def _report(self, steps: int) -> None:
+        """From within a long job. On a cluster it reaches nobody, and the job counts when it is done."""
+        self._reported += steps
+        self._progress(steps)
+
+    def spool(self, job: tuple[Path, int, int]) -> Spooled:
+        folder, source, number = job
+        return self._sources[source].spool(number, functools.partial(self._store.write, folder), self._report)
+
+    def measure(self, job: tuple[Path, list[Written], int, slice]) -> Measurements:
+        folder, written, plan, tile = job
+        read = functools.partial(self._store.read, folder, written, tile=tile)
+        return TileWork(self._plans[plan], tile, read, self._rollouts).measure()
+
+
+def _failure(plan: VariablePlan, name: str, found: Measurements, starts: Mapping[int, int] | None) -> Failure | None:
+    shares = {own: found.missing(number, name) for number, own in enumerate(plan.meetings) if name in own.forecasts}
+    if not (leads := list(dict.fromkeys(own.lead_day for own, share in shares.items() if share > 0))):
+        return None
+    share = float(np.nanmean(list(shares.values())))
+    message = f"{100 * share:.3g}% of its daily means are missing"
+    if starts:
+        first = format_duration(min(starts.values()))
+        message = f"stopped being finite in {count(len(starts), 'start')}, first at {first}, so {message}"
+    hours = [None if lead is None else 24.0 * lead for lead in leads]
+    return Failure(variable=plan.variable, share=share, lead_hours=hours, message=message)

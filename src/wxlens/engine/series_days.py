@@ -1,6 +1,7 @@
 """Which of a field's cases make up each day's mean."""
 
-from collections.abc import Iterable, Mapping
+import collections
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,17 +42,17 @@ class Daily:
         return max(field.bytes_per_case, 4 * field.values_per_case, 4 * len(field.members) * field.grid.size)
 
 
-def read_means(wanted: Mapping[Daily, slice]) -> dict[Daily, Values]:
+def read_means(wanted: Mapping[Daily, slice]) -> Iterator[tuple[Daily, Values]]:
     """`[day, member, point]` of each. Samples are read in order of lead, so a model never has to go back."""
     samples = [(daily, rows) for daily, days in wanted.items() for rows in daily.rows[days].T if len(rows)]
     totals: dict[Daily, Values] = {}
+    added = collections.Counter[Daily]()
     for daily, rows in sorted(samples, key=lambda sample: int(sample[0].field.cases.lead[sample[1][0]])):
         values, count = daily.field.read(rows), daily.rows.shape[1]
-        if daily in totals:
-            totals[daily] += values / count
-        else:
-            totals[daily] = values / count if count > 1 else values
-    return totals
+        totals[daily] = totals[daily] + values if daily in totals else values
+        added[daily] += 1
+        if added[daily] == count:
+            yield daily, totals.pop(daily) / count if count > 1 else totals.pop(daily)
 
 
 def stamps(cases: Cases) -> Seconds:

@@ -52,6 +52,10 @@ class Meeting:
     forecasts: list[str]
     jobs: list[Job]
 
+    @property
+    def start_days(self) -> Seconds:
+        return self.days.times - (self.lead_day or 0) * DAY
+
 
 class DailyStage(Stage):
     @staticmethod
@@ -77,6 +81,7 @@ class VariablePlan:
             self.meetings += [meeting for meeting in meetings if meeting.jobs]
         self.series = self._needed()
         """For each series, its part that is read."""
+        self.members = {name: len(own.field.members) for name, own in self.pairings.items()}
 
     def _paired(self) -> dict[str, Pairing]:
         stage, variable, experiment = self._stage, self.variable, self._stage.experiment
@@ -154,7 +159,7 @@ class VariablePlan:
             self._notes.add(name, self.variable, f"{count(days, 'day')} left out on both sides, as {reason}")
 
     def _nothing(self, reason: str, window: Window) -> InputError:
-        fields = {name: next(iter(own.leads.values())).field for name, own in self.pairings.items()}
+        fields = {name: own.field for name, own in self.pairings.items()}
         fields |= {own.truth.field.origin: own.truth.field for own in self.pairings.values()}
         lines = [f"Nothing to compare for {self.variable}: {reason}."]
         lines += [f"  {name} has {field.coverage()}" for name, field in fields.items()]
@@ -181,8 +186,7 @@ class VariablePlan:
 
     def _subject(self, name: str, meeting: Meeting, metric: SeriesMetric) -> SeriesSubject:
         pairing, lead_day = self.pairings[name], meeting.lead_day
-        field, at_start = pairing.leads[lead_day].field, pairing.at_start if metric.uses_start_error else None
-        starts = meeting.days.times - (lead_day or 0) * DAY
+        field, at_start = pairing.field, pairing.at_start if metric.uses_start_error else None
         return SeriesSubject(
             forecast=name,
             truth=pairing.truth.field.origin,
@@ -195,7 +199,7 @@ class VariablePlan:
             history=self._calendar(pairing.truth.days),
             training_years=self._stage.inputs.training_years(name),
             has_start_error=bool(
-                at_start and np.isin(starts, np.intersect1d(at_start[0].days, at_start[1].days)).any()
+                at_start and np.isin(meeting.start_days, np.intersect1d(at_start[0].days, at_start[1].days)).any()
             ),
             note=functools.partial(self._notes.add, name, self.variable),
         )
@@ -210,5 +214,5 @@ class VariablePlan:
                 pairing = self.pairings[job.subject.forecast]
                 days[pairing.truth].append(job.subject.history.times)
                 for series in pairing.at_start if pairing.at_start and job.subject.has_start_error else ():
-                    days.setdefault(series, []).append(meeting.days.times - (meeting.lead_day or 0) * DAY)
+                    days.setdefault(series, []).append(meeting.start_days)
         return {series: series.on(np.concatenate(own)) for series, own in days.items()}

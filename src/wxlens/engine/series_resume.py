@@ -1,13 +1,10 @@
 """What a free run keeps under the output folder, so that it can go on after it was stopped."""
 
-import glob
 import hashlib
-import json
 import os
 import time
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data import InputError, Values, replacing
+from wxlens.data.paths import OWN_FOLDER
+from wxlens.engine.identity import digest, identity_of
 from wxlens.engine.inputs import Inputs
 from wxlens.engine.series_days import Daily
 from wxlens.engine.series_store import check_room
-from wxlens.modelling import CheckpointModel
 
-FOLDER = ".wxlens-spool"
 _WORK_PER_SAVE = 50
 """It works this many times as long as the last save took before it saves again."""
 
@@ -28,38 +25,22 @@ State = Mapping[str, NDArray[Any]]
 
 
 def logbook_folder(name: str, inputs: Inputs, series: Sequence[Daily], first_day: int) -> Path | None:
-    """Named for all that decides the run's daily means. None without an output folder, or with a source in memory."""
+    """Named for all that decides the run's daily means. None if that cannot be told, as of a source in memory."""
     forecast, others = inputs.experiment.forecasts[name], set(inputs.forecasts.values()) - {inputs.initials[name]}
     sources = [source.provenance.fingerprints for source in inputs.library.sources if source not in others]
-    if inputs.output is None or not all(sources):
+    if inputs.output is None or not all(sources) or not (model := identity_of(forecast.model)):
         return None
-    model = forecast.model
-    facts = {
-        "version": version("wxlens"),
-        "model": [type(model).__module__, type(model).__qualname__, model.model_dump(mode="json")],
-        "forecast": forecast.model_dump(mode="json", exclude={"training_years"}),
-        "shared": inputs.experiment.model_dump(mode="json", include={"truth", "climatology", "regrid"}),
-        "sources": sources,
-        "files": list(_files([model.model_dump(), model.checkpoints() if isinstance(model, CheckpointModel) else ()])),
-        "series": [[own.field.name, own.field.units, own.field.members, own.rows[0].tolist()] for own in series],
-        "first_day": first_day,
-    }
-    digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode())
-    for own in series:
-        digest.update(own.field.grid.lat.tobytes() + own.field.grid.lon.tobytes())
-    return inputs.output / FOLDER / digest.hexdigest()[:24]
-
-
-def _files(option: Any) -> Iterator[tuple[str, int, int]]:
-    """Path, size and time of change of every file that a model's options name."""
-    if isinstance(option, Path):
-        for match in [option] if option.exists() else map(Path, sorted(glob.glob(str(option)))):  # noqa: PTH207
-            for path in sorted(match.rglob("*")) if match.is_dir() else [match]:
-                if path.is_file() and FOLDER not in path.parts:
-                    yield str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns
-    elif isinstance(option, dict | list | tuple):
-        for each in option.values() if isinstance(option, dict) else option:
-            yield from _files(each)
+    grids = b"".join(own.field.grid.lat.tobytes() + own.field.grid.lon.tobytes() for own in series)
+    key = digest(
+        model,
+        forecast.model_dump(mode="json", exclude={"training_years"}),
+        inputs.experiment.model_dump(mode="json", include={"truth", "climatology", "regrid"}),
+        sources,
+        [[own.field.name, own.field.units, own.field.members, own.rows[0].tolist()] for own in series],
+        hashlib.sha256(grids).hexdigest(),
+        first_day,
+    )
+    return inputs.output / OWN_FOLDER / "free-runs" / key[:24]
 
 
 class Logbook:

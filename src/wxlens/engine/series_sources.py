@@ -1,6 +1,7 @@
 """A forecast and its truth as daily series, one for each lead day."""
 
-from dataclasses import dataclass, field
+import dataclasses
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,12 +28,16 @@ _LONGEST_FORECAST = 366 * DAY
 @dataclass
 class Pairing:
     truth: Daily
-    leads: dict[LeadDay, Daily] = field(default_factory=dict)
-    incomplete: dict[LeadDay, Seconds] = field(default_factory=dict)
+    leads: dict[LeadDay, Daily] = dataclasses.field(default_factory=dict)
+    incomplete: dict[LeadDay, Seconds] = dataclasses.field(default_factory=dict)
     """The days that lack some of their hours."""
     at_start: tuple[Daily, Daily] | None = None
     """The forecast at lead 0, and the truth at that time."""
-    remarks: list[str] = field(default_factory=list)
+    remarks: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def field(self) -> Field:
+        return next(iter(self.leads.values())).field
 
 
 class Pairer:

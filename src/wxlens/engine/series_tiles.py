@@ -1,100 +1,96 @@
 """Handing each tile of points to the metrics, and gathering what they measure."""
 
 import functools
-from collections.abc import Container, Hashable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wxlens.data import DAY, Floats, Seconds, Values, parallel_map
+from wxlens.data import Floats, Seconds, Values
 from wxlens.data.compiling import read_only
 from wxlens.engine.series_days import Daily
 from wxlens.engine.series_plan import Job, Meeting, VariablePlan
-from wxlens.engine.series_store import TileStore
-from wxlens.engine.studies import Progress
 from wxlens.plugin.series import Days, Measured, Tile, member_mean
 
-_MOST_TILES = 8
-"""At once, which bounds the memory."""
-_ROUND = 32
-
-Key = tuple[Job, str] | tuple[Meeting, str, str]
-Sums = dict[Key, Floats]
-"""Area-weighted sums, and the sums of their weights, `[2, region, ...]`."""
+Key = tuple[int, str, str | None]
+"""A meeting's number, a forecast, and a metric's label, or None for the engine's count of missing values."""
 
 
-class Measuring:
-    def __init__(self, plan: VariablePlan, store: TileStore, rollouts: Container[str]) -> None:
-        """The gaps of `rollouts` are failures, which take no day from the other forecasts."""
-        self._plan, self._store, self._rollouts = plan, store, rollouts
-        self._points: dict[Job, dict[str, Values]] = {job: {} for meeting in plan.meetings for job in meeting.jobs}
-        self._sums: Sums = {}
+@dataclass
+class Measurements:
+    points: dict[Key, dict[str, Values]] = field(default_factory=dict)
+    sums: dict[Key, dict[str, Floats]] = field(default_factory=dict)
+    """Area-weighted sums, and the sums of their weights, `[2, region, ...]`."""
 
-    def run(self, steps: int, progress: Progress) -> None:
-        tiles = self._store.tiles
-        for first in range(0, len(tiles), _ROUND):
-            # Added in order, so that the number of threads changes no digit.
-            for sums in parallel_map(self._measure, tiles[first : first + _ROUND], _MOST_TILES):
-                for key, own in sums.items():
-                    self._sums[key] = self._sums.get(key, 0) + own
-            progress(steps * min(first + _ROUND, len(tiles)) // len(tiles) - steps * first // len(tiles))
+    def add(self, other: "Measurements", tile: slice, points: int) -> None:
+        for key, arrays in other.sums.items():
+            own = self.sums.setdefault(key, {})
+            own |= {name: own.get(name, 0) + sums for name, sums in arrays.items()}
+        for key, values in other.points.items():
+            if key not in self.points:
+                self.points[key] = {name: np.empty(points, np.float32) for name in values}
+            for name, whole in self.points[key].items():
+                whole[tile] = values[name]
 
-    def results(self) -> Iterator[tuple[Job, Measured]]:
-        means: dict[Job, dict[str, Floats]] = {job: {} for job in self._points}
-        for key, (total, weight) in self._sums.items():
-            if isinstance(key[0], Job):
-                means[key[0]][key[1]] = total / weight
-        for meeting in self._plan.meetings:
+    def by_job(self, plan: VariablePlan) -> Iterator[tuple[Job, Measured]]:
+        for number, meeting in enumerate(plan.meetings):
             for job in meeting.jobs:
-                total, weight = self._sums[meeting, job.subject.forecast, "scored"]
-                yield job, Measured(job.subject, self._points[job], means[job], total / weight)
+                key, gaps = (number, job.subject.forecast, job.label), self.sums[number, job.subject.forecast, None]
+                means = {name: total / weight for name, (total, weight) in self.sums[key].items()}
+                yield job, Measured(job.subject, self.points[key], means, np.round(np.divide(*gaps["scored"]), 12))
 
-    def missing(self, meeting: Meeting, forecast: str) -> float:
+    def missing(self, meeting: int, forecast: str) -> float:
         """The share of the truth's values that the forecast lacks."""
-        return float(
-            self._sums[meeting, forecast, "lacking"][0].sum() / self._sums[meeting, forecast, "known"][0].sum()
-        )
+        gaps = self.sums[meeting, forecast, None]
+        return float(gaps["lacking"][0].sum() / gaps["known"][0].sum())
 
-    def _measure(self, points: slice) -> Sums:
-        plan, reader = self._plan, _Reader(self._plan.series, self._store, points)
-        weights, sums = read_only(plan.places.weights[:, points]), Sums()
+
+class TileWork:
+    def __init__(
+        self, plan: VariablePlan, tile: slice, read: Callable[[Daily], Values], rollouts: Container[str]
+    ) -> None:
+        """The gaps of `rollouts` are failures, which take no day from the other forecasts."""
+        self._plan, self._reader, self._rollouts = plan, _Reader(plan.series, read), rollouts
+        self._weights, self._found = read_only(plan.places.weights[:, tile]), Measurements()
+
+    def measure(self) -> Measurements:
         with np.errstate(all="ignore"):
-            for meeting in plan.meetings:
-                pairs = self._pairs(meeting, reader, weights, sums)
+            for number, meeting in enumerate(self._plan.meetings):
+                pairs = self._pairs(number, meeting)
                 for job in meeting.jobs:
-                    subject, pairing = job.subject, plan.pairings[job.subject.forecast]
-                    start_error = None
-                    if subject.has_start_error and pairing.at_start:
-                        starts = meeting.days.times - (meeting.lead_day or 0) * DAY
-                        forecast, truth = (reader.on(series, starts) for series in pairing.at_start)
-                        start_error = member_mean(forecast - truth)
-                    history, shared = reader.history(pairing.truth, subject.history)
-                    found = job.metric.measure(Tile(subject, *pairs[subject.forecast], history, start_error, shared))
-                    for name, values in found.items():
-                        sums[job, name] = self._keep(job, name, np.asarray(values), points, weights)
-        return sums
+                    tile = self._tile(job, meeting, *pairs[job.subject.forecast])
+                    self._keep((number, job.subject.forecast, job.label), job.metric.measure(tile))
+        return self._found
 
-    def _keep(self, job: Job, name: str, values: NDArray[Any], points: slice, weights: Floats) -> Floats:
-        if values.shape[:1] != weights.shape[1:]:
-            raise ValueError(
-                f"The metric '{job.metric.name}' gave '{name}' the shape {values.shape}, not [point, ...]."
-            )
-        if values.ndim == 1:
-            if name not in (kept := self._points[job]):
-                kept.setdefault(name, np.empty(len(self._plan.places.points), np.float32))
-            kept[name][points] = values
-        return _regional_sums(values, weights)
+    def _tile(self, job: Job, meeting: Meeting, forecast: Values, truth: Values) -> Tile:
+        subject, pairing, start_error = job.subject, self._plan.pairings[job.subject.forecast], None
+        if subject.has_start_error and pairing.at_start:
+            analysis, observed = (self._reader.on(series, meeting.start_days) for series in pairing.at_start)
+            start_error = member_mean(analysis - observed)
+        history, shared = self._reader.history(pairing.truth, subject.history)
+        return Tile(subject, forecast, truth, history, start_error, shared)
 
-    def _pairs(
-        self, meeting: Meeting, reader: "_Reader", weights: Floats, sums: Sums
-    ) -> dict[str, tuple[Values, Values]]:
+    def _keep(self, key: Key, arrays: Mapping[str, NDArray[Any]]) -> None:
+        from wxlens.engine.series_kernels import weighted_sums
+
+        points, sums = self._found.points.setdefault(key, {}), self._found.sums.setdefault(key, {})
+        for name, values in arrays.items():
+            if np.shape(values)[:1] != self._weights.shape[1:]:
+                raise ValueError(f"The metric '{key[2]}' gave '{name}' the shape {np.shape(values)}, not [point, ...].")
+            flat = np.reshape(values, (len(values), -1)).astype("f4" if values.dtype == "f4" else "f8", copy=False)
+            sums[name] = weighted_sums(read_only(flat), self._weights).reshape(2, -1, *values.shape[1:])
+            if values.ndim == 1 and key[2]:
+                points[name] = values
+
+    def _pairs(self, number: int, meeting: Meeting) -> dict[str, tuple[Values, Values]]:
         """Each forecast and its truth, missing wherever any stored forecast or truth is."""
         pairs, lacking, unknown = {}, {}, {}
         for name in meeting.forecasts:
             pairing = self._plan.pairings[name]
             forecast, truth = (
-                reader.on(own, meeting.days.times) for own in (pairing.leads[meeting.lead_day], pairing.truth)
+                self._reader.on(own, meeting.days.times) for own in (pairing.leads[meeting.lead_day], pairing.truth)
             )
             pairs[name], lacking[name], unknown[name] = (
                 (forecast, truth[0]),
@@ -111,22 +107,15 @@ class Measuring:
                 pairs[name] = read_only(np.where(gaps, np.nan, forecast)), read_only(np.where(gaps, np.nan, truth))
                 masks = {"scored": ~gaps, "known": ~unknown[name], "lacking": lacking[name] & ~unknown[name]}
                 shares = {kind: mask.mean(axis=-1) for kind, mask in masks.items()}
-            sums |= {(meeting, name, kind): _regional_sums(share, weights) for kind, share in shares.items()}
+            self._keep((number, name, None), shares)
         return pairs
-
-
-def _regional_sums(values: NDArray[Any], weights: Floats) -> Floats:
-    from wxlens.engine.series_kernels import weighted_sums
-
-    flat = values.reshape(len(values), -1).astype(np.float32 if values.dtype == np.float32 else np.float64, copy=False)
-    return weighted_sums(read_only(flat), weights).reshape(2, len(weights), *values.shape[1:])
 
 
 class _Reader:
     """One tile's series, each read once."""
 
-    def __init__(self, series: Mapping[Daily, Daily], store: TileStore, points: slice) -> None:
-        self._series, self._store, self._points = series, store, points
+    def __init__(self, series: Mapping[Daily, Daily], read: Callable[[Daily], Values]) -> None:
+        self._series, self._read = series, read
         self._whole: dict[Daily, Values] = {}
         self._histories: dict[tuple[Daily, Days], tuple[Values, dict[Hashable, Any]]] = {}
 
@@ -134,7 +123,7 @@ class _Reader:
         """`[member, point, day]`, NaN on the days that it lacks."""
         stored = self._series[series]
         if series not in self._whole:
-            self._whole[series] = self._store.read(stored, self._points)
+            self._whole[series] = self._read(stored)
         values, at = self._whole[series], np.searchsorted(stored.days, days).clip(max=len(stored.days) - 1)
         if (lacking := stored.days[at] != days).any():
             return np.where(lacking, np.nan, values.take(at, axis=-1))

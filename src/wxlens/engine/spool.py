@@ -1,86 +1,111 @@
-"""Rollouts as daily means on disk: forecasts at fixed leads, and free runs that resume where they stopped."""
+"""Spooling daily means to disk: of stored data, of a model's forecasts at fixed leads, and of a free run."""
 
 import functools
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from wxlens.data import DAY, Seconds, Values, format_time, parallel_map
+from wxlens.data import DAY, Seconds, Values, format_time
 from wxlens.engine.inputs import Inputs
-from wxlens.engine.notes import Notes
 from wxlens.engine.series_days import Daily, read_means
 from wxlens.engine.series_resume import Logbook, logbook_folder
-from wxlens.engine.series_store import BATCH_BYTES, TileStore, in_batches
+from wxlens.engine.series_store import Written
 from wxlens.engine.studies import Progress
 from wxlens.modelling import Rollout
 
+_BATCH_BYTES = 32 << 20
+_MOST_BATCHES = 6
+"""At once, and fewer if a single day is larger than a batch."""
 _MOST_DAYS = 30
 """In a batch of a free run, after which it may be saved."""
-_STATE_BYTES = 512 << 20
+
+Write = Callable[[Daily, int, Values], Written]
 
 
-def spool_forecasts(rollout: Rollout, stores: Mapping[Daily, TileStore], progress: Progress) -> None:
-    """Each start is run once for all its variables and leads."""
+@dataclass
+class Spooled:
+    written: list[Written] = field(default_factory=list)
+    failures: dict[int, int] = field(default_factory=dict)
+    """As a rollout's."""
+    remarks: list[str] = field(default_factory=list)
 
-    def run(batch: dict[Daily, slice]) -> None:
-        for daily, values in read_means(batch).items():
-            stores[daily].write(daily, batch[daily].start, values)
-            progress(len(values))
-        rollout.release(
-            {start for own, days in batch.items() for start in own.field.cases.init[own.rows[days, 0]].tolist()}
-        )
 
-    largest = max(BATCH_BYTES, *(daily.bytes_per_day for daily in stores))
-    parallel_map(run, in_batches(list(stores)), max(1, _STATE_BYTES // (4 * largest)))
+class Batches:
+    """The series of one stored field or one model. Each start is in one batch, so it is decoded or run only once."""
+
+    def __init__(self, name: str, series: Sequence[Daily], rollout: Rollout | None = None) -> None:
+        self.name, self._rollout, largest = name, rollout, max(daily.bytes_per_day for daily in series)
+        starts = np.unique(np.concatenate([daily.start_days for daily in series]))
+        edges = np.append(starts[:: max(1, _BATCH_BYTES // largest)], starts[-1] + 1)
+        self._cuts = {daily: np.searchsorted(daily.start_days, edges).tolist() for daily in series}
+        self.steps = [sum(cuts[at + 1] - cuts[at] for cuts in self._cuts.values()) for at in range(len(edges) - 1)]
+        """The days of each job."""
+        self.at_once = max(1, _MOST_BATCHES * _BATCH_BYTES // max(_BATCH_BYTES, largest))
+
+    def spool(self, job: int, write: Write, progress: Progress) -> Spooled:
+        batch = {daily: slice(*cuts[job : job + 2]) for daily, cuts in self._cuts.items()}
+        spooled = Spooled([write(daily, batch[daily].start, values) for daily, values in read_means(batch)])
+        if rollout := self._rollout:
+            rows = ((daily.field.cases, daily.rows[days, 0]) for daily, days in batch.items())
+            starts = {start for cases, own in rows for start in cases.init[own].tolist()}
+            spooled.failures = {start: rollout.failures[start] for start in starts if start in rollout.failures}
+            rollout.release(starts)
+        return spooled
 
 
 class FreeRun:
     """One start, stepped a day at a time. With an output folder, its days and its latest state are kept there."""
 
-    def __init__(self, rollout: Rollout, series: Mapping[Daily, Daily], inputs: Inputs, notes: Notes) -> None:
+    at_once = 1
+
+    def __init__(self, rollout: Rollout, series: Mapping[Daily, Daily], inputs: Inputs) -> None:
         """`series` gives, for each variable's every day, the days that are evaluated."""
-        self._rollout, self._series, self._inputs, self._notes = rollout, series, inputs, notes
+        self.name, self._rollout, self._series, self._inputs = rollout.name, rollout, series, inputs
         self._start = int(rollout.cases.init[0])
         self._first_kept = min(int(own.days[0]) for own in series.values())
-        self.days = np.arange(min(own.days[0] for own in series), max(own.days[-1] for own in series.values()) + 1, DAY)
+        last = max(own.days[-1] for own in series.values())
+        self._days = np.arange(min(own.days[0] for own in series), last + 1, DAY)
+        self.steps = [len(self._days)]
 
-    def spool(self, stores: Mapping[Daily, TileStore], progress: Progress) -> None:
-        rollout, done = self._rollout, 0
-        folder = logbook_folder(rollout.name, self._inputs, list(self._series), self._first_kept)
+    def spool(self, job: int, write: Write, progress: Progress) -> Spooled:
+        rollout, done, spooled = self._rollout, 0, Spooled(failures=self._rollout.failures)
+        folder = logbook_folder(self.name, self._inputs, list(self._series), self._first_kept)
         logbook = self._logbook(folder) if folder else None
-        length = max(1, min(_MOST_DAYS, BATCH_BYTES // sum(4 * np.prod(_shape(own)) for own in self._series)))
-        while done < len(self.days) and self._start not in rollout.failures:
-            replay = logbook is not None and done < logbook.days_done
-            days = self.days[done : min(done + length, logbook.days_done) if logbook and replay else done + length]
-            kept = days[days >= self._first_kept]
-            place = max(0, int(days[0] - self._first_kept) // DAY)
-            means = logbook.read(place, len(kept)) if logbook and replay else self._run(days)
+        resumed = min(logbook.days_done, len(self._days)) if logbook else 0
+        length = max(1, min(_MOST_DAYS, _BATCH_BYTES // sum(4 * math.prod(_shape(own)) for own in self._series)))
+        while done < len(self._days) and not rollout.failures:
+            days = self._days[done : min(done + length, resumed) if done < resumed else done + length]
+            kept, place = days[days >= self._first_kept], max(0, int(days[0] - self._first_kept) // DAY)
+            means = logbook.read(place, len(kept)) if logbook and done < resumed else self._run(days)
             for wanted, values in zip(self._series.values(), means, strict=True):
                 if (chosen := np.isin(kept, wanted.days)).any():
-                    stores[wanted].write(wanted, int(np.searchsorted(wanted.days, kept[0])), values[chosen])
+                    spooled.written.append(write(wanted, int(np.searchsorted(wanted.days, kept[0])), values[chosen]))
             done += len(days)
-            if logbook and not replay and self._start not in rollout.failures:
+            if logbook and done > resumed and not rollout.failures:
                 logbook.write(place, means)
-                logbook.save(done, functools.partial(rollout.snapshot, self._start), done == len(self.days))
+                logbook.save(done, functools.partial(rollout.snapshot, self._start), done == len(self._days))
             progress(len(days))
-        progress(len(self.days) - done)
         rollout.release([self._start])
+        if resumed:
+            spooled.remarks = [f"its free run up to {format_time(self._days[resumed - 1])[:10]} is taken from {folder}"]
+        elif self._inputs.output and not folder:
+            spooled.remarks = ["its free run cannot be resumed, as a source is in memory or the model is in no package"]
+        return spooled
 
     def _logbook(self, folder: Path) -> Logbook:
-        # The first step tells whether the weights, the statistics and the model's code are still the same.
+        # The first step shows a change in anything else that the model reads.
         probe = [own.field.read(own.rows.ravel()[1:2] if own.rows.size > 1 else own.rows[0]) for own in self._series]
-        kept = int((self.days >= self._first_kept).sum())
+        kept = int((self._days >= self._first_kept).sum())
         logbook = Logbook(folder, [_shape(own) for own in self._series], kept, probe)
         self._rollout.release([self._start])
-        if logbook.days_done < len(self.days):
+        if logbook.days_done < len(self._days):
             if logbook.state:
                 self._rollout.resume(self._start, logbook.state)
             else:
                 logbook.days_done = 0
-        if logbook.days_done:
-            last = format_time(self.days[min(logbook.days_done, len(self.days)) - 1])[:10]
-            self._notes.add(self._rollout.name, None, f"its free run up to {last} is taken from {folder}")
         return logbook
 
     def _run(self, days: Seconds) -> list[Values]:
@@ -88,7 +113,7 @@ class FreeRun:
         kept = days[days >= self._first_kept]
         means: list[Values] = [np.full((len(kept), *_shape(own)), np.nan, np.float32) for own in self._series]
         for at, day in enumerate(days.tolist(), len(kept) - len(days)):
-            found = read_means({own: slice(*np.searchsorted(own.days, [day, day + 1])) for own in self._series})
+            found = dict(read_means({own: slice(*np.searchsorted(own.days, [day, day + 1])) for own in self._series}))
             for own, values in zip(self._series, means, strict=True):
                 if at >= 0 and own in found:
                     values[at] = found[own][0]

@@ -28,7 +28,8 @@ class Part:
     _: KW_ONLY
     units: str | None = None
     """By default the variable's."""
-    interval: tuple[Floats, Floats] | None = None
+    interval: Floats | None = None
+    """`[2, region]`: the bounds of the 95% interval."""
     significant: NDArray[np.bool_] | None = None
     """`[point]`: where the map is stippled."""
     signed: bool = False
@@ -50,6 +51,10 @@ class _Entry(NamedTuple):
     @property
     def units(self) -> str:
         return self.subject.units if self.part.units is None else self.part.units
+
+    @property
+    def interval(self) -> Floats:
+        return np.full((2, len(self.part.value)), np.nan) if self.part.interval is None else self.part.interval
 
 
 def outcome_of(
@@ -77,7 +82,7 @@ def outcome_of(
 
 def _scores(name: str, entry: _Entry) -> Iterator[Score]:
     subject, part = entry.subject, entry.part
-    low, high = part.interval or np.full((2, len(part.value)), math.nan)
+    low, high = entry.interval
     in_training = 0.0 if part.of_truth else float(subject.days.in_years(subject.training_years).mean())
     for at, region in enumerate(subject.places.regions):
         yield Score(
@@ -155,7 +160,7 @@ def _curve(name: str, entries: Sequence[_Entry]) -> Lines:
     numbers = np.full((3, *map(len, labels.values())), np.nan)
     for at, entry in zip(positions, entries, strict=True):
         numbers[0][at] = entry.part.value
-        numbers[1][at], numbers[2][at] = entry.part.interval or (np.nan, np.nan)
+        numbers[1][at], numbers[2][at] = entry.interval
     attrs = {"units": first.units, "long_name": first.part.title}
     values, low, high = (xr.DataArray(own, labels, tuple(labels), attrs=attrs) for own in numbers)
     return Lines(
@@ -165,7 +170,7 @@ def _curve(name: str, entries: Sequence[_Entry]) -> Lines:
         reading=first.part.reading,
         variable=first.subject.variable,
         x="lead_hours",
-        low=low if first.part.interval else None,
-        high=high if first.part.interval else None,
+        low=None if first.part.interval is None else low,
+        high=None if first.part.interval is None else high,
         ideal=0 if first.part.signed else None,
     )

@@ -158,7 +158,7 @@ class FieldArray:
 
         spill = spill_of(
             (self._key, *corner.tolist()),
-            lambda: Spill(int(extent.prod()), shape, self._inner_chunk, self.dtype, decode),
+            lambda folder: Spill(int(extent.prod()), shape, self._inner_chunk, self.dtype, decode, folder),
         )
         return spill.read(np.ravel_multi_index(tuple(within), tuple(extent)))
 

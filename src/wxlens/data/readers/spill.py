@@ -11,6 +11,7 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import cachetools
@@ -23,36 +24,36 @@ _BOX_BYTES = 64 << 20
 _MOST_FILES = 128
 
 Box = tuple[slice, ...]
-_caches: list[cachetools.LRUCache[Hashable, "Spill"]] = []
+_places: list[tuple[Path, cachetools.LRUCache[Hashable, "Spill"]]] = []
 _lock = threading.Lock()
 
 
 @contextmanager
-def spilling(room: int) -> Iterator[None]:
-    """Lets readers use up to `room` bytes of temporary disk, which is freed at the end."""
+def spilling(folder: Path, room: int) -> Iterator[None]:
+    """Lets readers use up to `room` bytes in `folder`, which are freed at the end."""
     cache = cachetools.LRUCache[Hashable, Spill](room, getsizeof=lambda spill: max(spill.size, room // _MOST_FILES))
     with _lock:
-        _caches.append(cache)
+        _places.append((folder, cache))
     try:
         yield
     finally:
         with _lock:
-            _caches[:] = [other for other in _caches if other is not cache]
+            _places[:] = [place for place in _places if place[1] is not cache]
             cache.clear()
 
 
 def may_spill(size: int) -> bool:
     with _lock:
-        return bool(_caches) and size <= _caches[-1].maxsize
+        return bool(_places) and size <= _places[-1][1].maxsize
 
 
-def spill_of(key: Hashable, make: Callable[[], "Spill"]) -> "Spill":
+def spill_of(key: Hashable, make: Callable[[Path | None], "Spill"]) -> "Spill":
     with _lock:
-        cache = _caches[-1] if _caches else None
-        if cache is None:
-            return make()
+        if not _places:
+            return make(None)
+        folder, cache = _places[-1]
         if key not in cache:
-            cache[key] = make()
+            cache[key] = make(folder)
         return cache[key]
 
 
@@ -60,7 +61,13 @@ class Spill:
     """Some cases of an array, in boxes of whole chunks. `decode` gives a box as `[case, field's dimensions...]`."""
 
     def __init__(
-        self, cases: int, shape: Sequence[int], chunk: Sequence[int], dtype: Any, decode: Callable[[Box], Values]
+        self,
+        cases: int,
+        shape: Sequence[int],
+        chunk: Sequence[int],
+        dtype: Any,
+        decode: Callable[[Box], Values],
+        folder: Path | None,
     ) -> None:
         self._cases, self._shape, self._dtype, self._decode = cases, tuple(shape), np.dtype(dtype), decode
         self.size = cases * math.prod(shape) * self._dtype.itemsize
@@ -70,7 +77,7 @@ class Spill:
             extent[axis] = min(shape[axis], extent[axis] * max(1, fitting))
         cuts = [[slice(at, at + step) for at in range(0, size, step)] for size, step in zip(shape, extent, strict=True)]
         self._boxes: list[Box] = list(itertools.product(*cuts))
-        self._file = tempfile.TemporaryFile(prefix="wxlens-")  # noqa: SIM115 (it lives as long as any reader holds this)
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (it lives as long as any reader holds this)
         weakref.finalize(self, self._file.close)
         self._lock, self._filled = threading.Lock(), False
 
@@ -81,7 +88,9 @@ class Spill:
             try:
                 self._file.write(values.data)
             except OSError as error:
-                raise InputError(f"Cannot keep decoded chunks: {error.strerror}. Choose another TMPDIR.") from None
+                raise InputError(
+                    f"Cannot keep decoded chunks: {error.strerror}. Choose another output folder."
+                ) from None
         self._filled = True
 
     def read(self, cases: Indices) -> Values:

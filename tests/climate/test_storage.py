@@ -1,0 +1,88 @@
+"""Neither the source's chunks, nor the tiles, nor the threads change a result."""
+
+import collections
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wxlens
+from climate.records import issued, record, red_noise, winters
+from wxlens.data import InputError
+from wxlens.data.readers import arrays, spill, zarr_store
+from wxlens.engine import series_store, spool
+from wxlens_climate import statistics
+
+TIMES = winters(2011, 2020)
+TRUTH = record(TIMES, 280 + np.arange(len(TIMES))[:, None, None] / 300 + red_noise(0, (len(TIMES), 10, 14))).astype(
+    "f4"
+)
+TRUTH[::7, 2, 3] = np.nan
+FORECAST = issued(TRUTH[-270:] - 1 + red_noise(1, (270, 10, 14)), 24, 48).astype("f4")
+METRICS = ["climate_bias", "climate_lag", "tail_bias", "warming", "bias_correction"]
+
+
+def scores(forecast=FORECAST, truth=TRUTH):
+    return wxlens.score({"model": forecast}, truth, metrics=METRICS, regions=["global", "tropics"]).table
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    monkeypatch.setattr(arrays, "SLAB_BYTES", 40_000)
+    monkeypatch.setattr(spill, "_BOX_BYTES", 150_000)
+    monkeypatch.setattr(spool, "_BATCH_BYTES", 20_000)
+    monkeypatch.setattr(series_store, "_TILE_BYTES", 300_000)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("chunks", [(100, 10, 14), (len(TIMES), 4, 4), (400, 3, 14)])
+def test_any_chunking_gives_the_same_and_decodes_each_chunk_once(chunks, tmp_path, monkeypatch, request):
+    expected, decoded, decode = scores(), collections.Counter(), zarr_store._Chunks._decode
+    TRUTH.transpose("lon", "time", "lat").to_zarr(
+        tmp_path / "truth.zarr", encoding={"t2m": {"chunks": np.roll(chunks, 1).tolist()}}
+    )
+    FORECAST.to_zarr(tmp_path / "model.zarr", encoding={"t2m": {"chunks": (200, 2, 5, 5)}})
+    request.getfixturevalue("little_memory")
+    monkeypatch.setattr(
+        zarr_store._Chunks, "_decode", lambda self, path, *rest: (decoded.update([path]), decode(self, path, *rest))
+    )
+    pd.testing.assert_frame_equal(scores(tmp_path / "model.zarr", tmp_path / "truth.zarr"), expected, rtol=1e-9)
+    assert set(decoded.values()) == {1}
+
+
+@pytest.mark.usefixtures("little_memory")
+def test_threads_change_no_digit(monkeypatch):
+    tables = []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("WXLENS_THREADS", threads)
+        tables.append(scores())
+    assert tables[0].equals(tables[1])
+
+
+def test_nothing_is_left_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("WXLENS_CACHE", str(tmp_path))
+    scores()
+    with pytest.raises(InputError):
+        scores(FORECAST.where(FORECAST.init_time < FORECAST.init_time[-1], 15))
+    assert [path.name for path in tmp_path.rglob("*")] == ["scratch"]
+
+
+def test_a_full_disk_is_refused_before_anything_is_read(monkeypatch):
+    usage = shutil.disk_usage(".")._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with pytest.raises(InputError, match="Choose another output folder"):
+        scores()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_quantiles_and_their_mapping_against_numpy(seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(280, 5, (6, random.integers(30, 200))).astype("f4")
+    values[random.random(values.shape) < 0.1] = np.nan
+    levels = np.linspace(0, 1, 11)
+    knots = statistics.Ordered(values).quantiles(levels)
+    np.testing.assert_allclose(knots, np.nanquantile(values.astype(float), levels, axis=1))
+    knots, shifts = knots[1:-1], random.normal(size=(9, 6))
+    expected = [row + np.interp(row, own, shift) for row, own, shift in zip(values, knots.T, shifts.T, strict=True)]
+    np.testing.assert_allclose(statistics.quantile_mapped(values, knots, knots + shifts), expected, atol=1e-3)
