@@ -1,7 +1,7 @@
 """DeepMind's checkpoints: their configuration and statistics become a layout, and their weights a network's."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,18 +47,21 @@ _OPTIONS = {
     "hidden_layers": "hidden_layers",
     "radius": "radius_query_fraction_edge_length",
 }
+_UP, _ACROSS, _DOWN = (f"params:{name}_gnn/~_networks_builder/" for name in ("grid2mesh", "mesh", "mesh2grid"))
 _YEARS = r"\b((?:19|20)\d\d)(?:-| to )((?:19|20)\d\d)\b"
 
 
 def read_network(path: Path) -> GraphCastNetwork:
     file = _Checkpoint(path)
-    layout = file.layout()
-    network = file.model().create(layout)
+    layout, model = file.layout(), file.model()
+    # Checked first, so that a wrong width is refused before a network of that width fills the memory.
+    inputs = file.input_weights(f"{_UP}encoder_nodes_grid_nodes_mlp/~/linear_0:w", layout, model.latent_size)
+    network = model.create(layout)
     with torch.no_grad():
-        for name, perceptron in _perceptrons(network):
+        for name, perceptron in _perceptrons(network).items():
             key, shares = f"{name}_mlp/~/linear_0:w", list(perceptron.first)
             if perceptron is network.embed_grid:
-                first = file.input_weights(key, layout, network.width)
+                first = inputs
             elif perceptron is network.embed_mesh:
                 # The mesh's other inputs are zeros.
                 first = file.weights(key, (len(file.channels()) + NODE_FEATURES, network.width))[-NODE_FEATURES:]
@@ -74,23 +77,25 @@ def read_network(path: Path) -> GraphCastNetwork:
     return network
 
 
-def _perceptrons(network: GraphCastNetwork) -> Iterator[tuple[str, Perceptron]]:
-    """Each with the start of its keys."""
-    up, across, down = (f"params:{name}_gnn/~_networks_builder/" for name in ("grid2mesh", "mesh", "mesh2grid"))
-    yield f"{up}encoder_nodes_grid_nodes", network.embed_grid
-    yield f"{up}encoder_nodes_mesh_nodes", network.embed_mesh
-    yield f"{up}encoder_edges_grid2mesh", network.embed_grid2mesh
-    yield f"{up}processor_edges_0_grid2mesh", network.encoder.message
-    yield f"{up}processor_nodes_0_mesh_nodes", network.encoder.update
-    yield f"{up}processor_nodes_0_grid_nodes", network.update_grid
-    yield f"{across}encoder_edges_mesh", network.embed_mesh_edges
+def _perceptrons(network: GraphCastNetwork) -> dict[str, Perceptron]:
+    """By the start of their keys."""
+    perceptrons = {
+        f"{_UP}encoder_nodes_grid_nodes": network.embed_grid,
+        f"{_UP}encoder_nodes_mesh_nodes": network.embed_mesh,
+        f"{_UP}encoder_edges_grid2mesh": network.embed_grid2mesh,
+        f"{_UP}processor_edges_0_grid2mesh": network.encoder.message,
+        f"{_UP}processor_nodes_0_mesh_nodes": network.encoder.update,
+        f"{_UP}processor_nodes_0_grid_nodes": network.update_grid,
+        f"{_ACROSS}encoder_edges_mesh": network.embed_mesh_edges,
+        f"{_DOWN}encoder_edges_mesh2grid": network.embed_mesh2grid,
+        f"{_DOWN}processor_edges_0_mesh2grid": network.decoder.message,
+        f"{_DOWN}processor_nodes_0_grid_nodes": network.decoder.update,
+        f"{_DOWN}decoder_nodes_grid_nodes": network.output,
+    }
     for number, exchange in enumerate(network.rounds):
-        yield f"{across}processor_edges_{number}_mesh", exchange.message
-        yield f"{across}processor_nodes_{number}_mesh_nodes", exchange.update
-    yield f"{down}encoder_edges_mesh2grid", network.embed_mesh2grid
-    yield f"{down}processor_edges_0_mesh2grid", network.decoder.message
-    yield f"{down}processor_nodes_0_grid_nodes", network.decoder.update
-    yield f"{down}decoder_nodes_grid_nodes", network.output
+        perceptrons[f"{_ACROSS}processor_edges_{number}_mesh"] = exchange.message
+        perceptrons[f"{_ACROSS}processor_nodes_{number}_mesh_nodes"] = exchange.update
+    return perceptrons
 
 
 class _Checkpoint:
@@ -105,7 +110,7 @@ class _Checkpoint:
         options = {own: self._scalar(f"model_config:{theirs}", float) for own, theirs in _OPTIONS.items()}
         if (key := "model_config:mesh2grid_edge_normalization_factor") in self._arrays:
             options["decoder_edge_scale"] = self._scalar(key, float)
-        if any(f"/processor_edges_{options['steps']:g}_mesh_" in key for key in self._arrays):
+        if any(key.startswith(f"{_ACROSS}processor_edges_{options['steps']:g}_") for key in self._arrays):
             raise self._wrong("it has weights for more rounds of messages than its configuration names")
         try:
             return GraphCast.model_validate(options)
@@ -166,7 +171,7 @@ class _Checkpoint:
         return torch.stack([*own, *weights[-NODE_FEATURES:]])
 
     def _origins(self, variables: Sequence[str]) -> dict[str, Origin]:
-        origins = {}
+        origins: dict[str, Origin] = {}
         for variable in variables:
             if short := _ON_LEVELS.get(variable):
                 origins |= {level_name(short, level): Origin(variable, level) for level in self._levels}

@@ -30,10 +30,10 @@ def forcings(times: Seconds, lat: tuple[float, ...], lon: tuple[float, ...]) -> 
     """`[time, forcing, point]`, in the order of `UNITS`."""
     days = times[:, None, None] / DAY
     day, year = (2 * np.pi * (turns % 1) for turns in (days + np.array(lon) / 360, days / 365.24219))
-    values = np.empty((len(times), len(UNITS), len(lat), len(lon)), np.float32)
+    on_grid = np.empty((len(times), len(UNITS), len(lat), len(lon)), np.float32)
     for number, wave in enumerate((np.cos(day), np.sin(day), np.cos(year), np.sin(year))):
-        values[:, number] = wave
-    values = values.reshape(len(times), len(UNITS), len(lat) * len(lon))
+        on_grid[:, number] = wave
+    values = on_grid.reshape(len(times), len(UNITS), len(lat) * len(lon))
     zeniths = Places.of_grid(lat, lon).positions()
     for time in np.unique(times):
         values[times == time, -1] = _radiation(int(time), zeniths)

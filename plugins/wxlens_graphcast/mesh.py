@@ -83,7 +83,7 @@ class Mesh:
             # The mesh is convex, so a point that lies squarely above a triangle is nearest to that one.
             near = centres.query(points, k=2)[1]
             above = (np.einsum("pfsx,px->pfs", inward[near], points) > offsets[near]).all(-1)
-            faces = np.where(above[:, 0], near[:, 0], near[:, 1])
+            faces: Indices = np.where(above[:, 0], near[:, 0], near[:, 1])
             if (unsure := ~above.any(1)).any():
                 faces[unsure] = trimesh.proximity.closest_point(surface, points[unsure])[2]
             return faces

@@ -60,6 +60,7 @@ def test_a_renamed_file_has_the_years_of_its_description(altered):
         ({DECODER: np.full(83, np.nan)}, "finite"),
         ({DECODER: np.array([{}], object)}, "refused: it holds pickled objects"),
         ({"model_config:mesh_size": 30}, "`mesh_size` is 30"),
+        ({"model_config:latent_size": 4096}, r"needs \(186, 4096\)"),
         ({"model_config:latent_size": "wide"}, "is not one float"),
         ({"model_config:gnn_msg_steps": 2}, "more rounds"),
         ({"model_config:resolution": 0.0}, "resolution of 0"),

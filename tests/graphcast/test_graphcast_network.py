@@ -93,15 +93,15 @@ def test_recomputing_keeps_far_less_for_the_backward_pass(untrained, request):
 
 
 def test_tables_follow_a_change_of_any_weight(untrained):
-    network, state = untrained(members=1)
-    for weight in network.parameters():
-        before = network.step(state)[1]
-        weight.data.numpy()[...] *= 1.5
-        after = network.step(state)[1]
-        assert not torch.equal(after, before)
-        with torch.enable_grad():
-            assert torch.equal(after, network.requires_grad_().step(state)[1])
-        network.requires_grad_(False)
+    # A network that is being trained keeps no tables.
+    (frozen, state), trained = untrained(steps=1), untrained(steps=1)[0].requires_grad_()
+    forecast = frozen.step(state)[1]
+    for pair in zip(frozen.parameters(), trained.parameters(), strict=True):
+        for weight in pair:
+            weight.detach().numpy()[...] *= 1.5
+        before, forecast = forecast, frozen.step(state)[1]
+        assert not torch.equal(forecast, before)
+        assert torch.equal(forecast, trained.step(state)[1])
 
 
 def test_tables_follow_the_precision_and_the_graph(untrained):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 
 from wxlens.data import HOUR, unit_vectors
 
@@ -26,6 +27,17 @@ def test_rollout(reference, network):
     given = reference.start(network)
     state = network.start(given.frames, given.statics, given.time)
     assert reference.errors(network, state).abs().max() < 1e-3
+
+
+def test_the_command_line_forecasts_the_same(references, cli):
+    small = references["small"]
+    options = ("--checkpoint", small.checkpoint, "--initial", small.folder / "inputs.nc", "--lead", "12h")
+    cli("forecast", "graphcast", *options, "--init", small.meta["initial_time"], "-o", "forecast.nc")
+    forecast, expected = xr.load_dataset("forecast.nc").isel(init_time=0, lead_time=-1), small.data["rollout"]
+    for name in ("t2m", "z", "tp6h"):
+        theirs, _, factor = small.theirs(name)
+        error = forecast[name.removesuffix("6h")].values / factor - expected[theirs][0, 1]
+        assert (abs(error) < 1e-3 * small.data["diffs_stddev_by_level"][theirs]).all(), name
 
 
 def test_gradient(reference, network):
