@@ -10,6 +10,8 @@ SHARED = Path(__file__).parents[2] / "shared"
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WXLENS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # No test may reach a public archive. Those of the archives name a mirror on loopback.
+        patch.setenv("WXLENS_MIRROR", "invalid")
         yield
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import wxlens
 from synthetic import area_mean, area_weights, forecast, pick, random_pair, truth, verifying
-from wxlens.engine import execute
+from wxlens.engine import limits
 from wxlens.plugin import block
 
 CORE = ["bias", "mae", "rmse", "crps", "spread", "spread_skill", "rank_histogram"]
@@ -114,7 +114,7 @@ def test_threads_blocks_and_chunks_change_no_digit(monkeypatch, tmp_path):
     expected = table()
     for threads, values in [("1", 1), ("3", 1 << 20), ("7", 1 << 30)]:
         monkeypatch.setenv("WXLENS_THREADS", threads)
-        monkeypatch.setattr(execute, "BLOCK_VALUES", values)
+        monkeypatch.setattr(limits, "BLOCK_VALUES", values)
         assert table().equals(expected)
     assert table(forecasts.chunk(init_time=2, member=4, lon=100)).equals(expected)
     assert table(forecasts.transpose(..., "member").copy(deep=True)).equals(expected)

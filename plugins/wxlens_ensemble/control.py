@@ -23,6 +23,7 @@ class MeanGain(CaseMetric):
     """
 
     name = "mean_gain"
+    pointwise = True
     question = questions.AVERAGING
     reading = "Above zero the mean beats the control; it nears the ideal as the control loses its head start."
     limits = (None, 100)
@@ -55,6 +56,7 @@ class Nonlinearity(CaseMetric):
     """
 
     name = "nonlinearity"
+    pointwise = True
     question = questions.AVERAGING
     reading = "Near 0 the perturbations grow linearly about the control; at the ideal it is just one more member."
     limits = (0, None)

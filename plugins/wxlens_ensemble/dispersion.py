@@ -20,6 +20,7 @@ class Consistency(CaseMetric):
     """
 
     name = "consistency"
+    pointwise = True
     question = questions.DISPERSION
     reading = "Above the ideal the ensemble is overconfident, below it too wide."
     limits = (0, None)

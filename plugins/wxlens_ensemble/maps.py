@@ -20,6 +20,7 @@ class Maps(MapMetric):
     """
 
     name = "maps"
+    pointwise = True
     question = questions.PLACES
     reading = "Compare where the forecasts are uncertain or wrong, and how much detail a single member has."
 

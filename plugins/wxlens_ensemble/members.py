@@ -18,6 +18,7 @@ class PerformanceRank(CaseMetric):
     """
 
     name = "performance_rank"
+    pointwise = True
     question = questions.MEMBERS
     reading = "Flat means that the members are equally likely; a tall bar is a member that wins too often."
     view = View("histogram", x_label="member", y_label="share of points at which it is closest")
@@ -48,6 +49,7 @@ class PerformanceRank(CaseMetric):
 
 class _ExtremeMember(CaseMetric):
     question = questions.BOUNDS
+    pointwise = True
     limits = (0, None)
     needs = frozenset({"points"})
     depends_on_members = True

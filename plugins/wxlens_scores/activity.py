@@ -18,6 +18,7 @@ class Activity(CaseMetric):
     """
 
     name = "activity"
+    pointwise = True
     question = SHARPNESS
     reading = "A forecast that is less active than the truth drifts to the climate, which flatters its rmse."
     limits = (0, None)

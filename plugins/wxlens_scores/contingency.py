@@ -31,6 +31,7 @@ class Table(NamedTuple):
 
 class _Contingency(ThresholdMetric):
     question = EVENTS
+    pointwise = True
 
     probability: float | None = Field(None, gt=0, le=1)
     """An ensemble says yes where at least this share of its members do. By default each member is a forecast of

@@ -12,6 +12,7 @@ class Bias(CaseMetric):
     """Mean of forecast minus truth."""
 
     name = "bias"
+    pointwise = True
     question = ACCURACY
     reading = "Above zero the forecast runs too high, below it too low."
 
@@ -29,6 +30,7 @@ class MeanAbsoluteError(CaseMetric):
     """Mean absolute error."""
 
     name = "mae"
+    pointwise = True
     question = ACCURACY
     reading = "The typical size of an error; lower is better."
     better = "lower"
@@ -46,6 +48,7 @@ class RootMeanSquaredError(CaseMetric):
     """Root of the mean squared error, the root taken last."""
 
     name = "rmse"
+    pointwise = True
     question = ACCURACY
     reading = "Lower is better; large errors count most, and smooth forecasts are flattered."
     better = "lower"
@@ -66,6 +69,7 @@ class AnomalyCorrelation(CaseMetric):
     """
 
     name = "acc"
+    pointwise = True
     question = ACCURACY
     reading = "1 is perfect; below about 0.6 a forecast of the pattern is of little use."
     better = "higher"

@@ -18,6 +18,7 @@ class ContinuousRankedProbabilityScore(CaseMetric):
     """
 
     name = "crps"
+    pointwise = True
     question = ACCURACY
     reading = "The error of the whole distribution; lower is better, whatever the ensemble's size."
     better = "lower"
@@ -35,6 +36,7 @@ class Spread(CaseMetric):
     """Root of the mean variance among the members, with divisor M − 1."""
 
     name = "spread"
+    pointwise = True
     question = DISPERSION
     reading = "How far the members lie from their mean; it should grow as the error does."
     limits = (0, None)
@@ -58,6 +60,7 @@ class SpreadSkill(CaseMetric):
     """√((M + 1) / M) × spread / rmse, which is 1 for a consistent ensemble of any size."""
 
     name = "spread_skill"
+    pointwise = True
     question = DISPERSION
     reading = "Below 1 the ensemble is overconfident, above 1 too wide."
     limits = (0, None)
@@ -91,6 +94,7 @@ class RankHistogram(CaseMetric):
     """
 
     name = "rank_histogram"
+    pointwise = True
     question = DISPERSION
     reading = "Flat is ideal. A U means too little spread, a dome too much, and a slope a bias."
     view = View("histogram", x_label="members below the truth", y_label="share of points")

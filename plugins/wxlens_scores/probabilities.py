@@ -28,6 +28,7 @@ class Brier(ThresholdMetric):
     """
 
     name = "brier"
+    pointwise = True
     question = PROBABILITIES
     reading = "Lower is better. Rare events score low anyway, so compare forecasts and not thresholds."
     better = "lower"
@@ -61,6 +62,7 @@ class Reliability(ThresholdMetric):
     """
 
     name = "reliability"
+    pointwise = True
     question = PROBABILITIES
     reading = "On the diagonal, probabilities mean what they say. A flatter line is overconfident."
     view = View(
@@ -95,6 +97,7 @@ class Reliability(ThresholdMetric):
 
 class _Discrimination(ThresholdMetric):
     question = PROBABILITIES
+    pointwise = True
     limits = (0, 1)
     depends_on_members = True
 

@@ -25,6 +25,7 @@ class Seeps(CaseMetric):
     """
 
     name = "seeps"
+    pointwise = True
     question = EVENTS
     reading = "Lower is better: 0 always has the right one of dry, light and heavy, and 1 is no skill."
     better = "lower"

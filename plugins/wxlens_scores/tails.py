@@ -21,6 +21,7 @@ class ThresholdWeightedCrps(ThresholdMetric):
     """
 
     name = "twcrps"
+    pointwise = True
     question = PROBABILITIES
     reading = "The error of the distribution beyond the threshold; lower is better."
     better = "lower"

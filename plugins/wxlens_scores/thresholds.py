@@ -53,7 +53,9 @@ class Thresholds:
 
     def limits(self, block: Block) -> list[Limit]:
         reaches, passes = (np.greater_equal, np.greater) if self.upper else (np.less_equal, np.less)
-        fields: Any = self.read_percentiles(block.rows).swapaxes(0, 1) if self.read_percentiles else ()
+        fields: Any = (
+            self.read_percentiles(block.rows)[..., block.window].swapaxes(0, 1) if self.read_percentiles else ()
+        )
         return [Limit(value, reaches) for value in self.values] + [Limit(field, passes) for field in fields]
 
 

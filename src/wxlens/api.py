@@ -16,6 +16,7 @@ from wxlens.data.canonical import to_dataset
 from wxlens.data.catalog import CatalogFile
 from wxlens.data.documents import validate
 from wxlens.data.library import IN_MEMORY, Library
+from wxlens.data.locking import writing_into
 from wxlens.data.paths import user_path
 from wxlens.data.readers.files import is_url, public_url
 from wxlens.data.source import Source
@@ -34,24 +35,32 @@ from wxlens.results import Results, check_folder
 Folder = str | os.PathLike[str]
 
 
-def score(forecast: Any, truth: Any = None, *, output: Folder | None = None, **options: Any) -> Results:
+def score(
+    forecast: Any, truth: Any = None, *, output: Folder | None = None, scheduler: Any = None, **options: Any
+) -> Results:
     """Score a forecast, or a dict of named ones, against a truth.
 
     Each is a catalog entry, a path, a glob, a URL or an xarray object, or a dict with `source` and what the
     files leave unsaid. `options` are the keys of an experiment, such as `metrics`, `variables` and `regions`.
     Files are written only if `output` names a folder.
     """
-    return run(build_experiment(forecast, truth, "wxlens.score", **options), output=output)
+    return run(build_experiment(forecast, truth, "wxlens.score", **options), output=output, scheduler=scheduler)
 
 
-def run(experiment: Folder | Mapping[str, Any] | Experiment, *, output: Folder | None = None) -> Results:
-    """Run an experiment: a YAML file, or the same as a dict. Files are written only if `output` names a folder."""
+def run(
+    experiment: Folder | Mapping[str, Any] | Experiment, *, output: Folder | None = None, scheduler: Any = None
+) -> Results:
+    """Run an experiment: a YAML file, or the same as a dict.
+
+    Files are written, and earlier sums reused, only if `output` names a folder. `scheduler` is a Dask scheduler's
+    address, cluster or client.
+    """
     if isinstance(experiment, Mapping):
         experiment = validate(Experiment, dict(experiment), "wxlens.run")
     elif not isinstance(experiment, Experiment):
         experiment = load_experiment(user_path(experiment))
     with planned(experiment, None if output is None else user_path(output)) as plan:
-        return carry_out(plan, output)
+        return carry_out(plan, scheduler)
 
 
 def forecast(
@@ -94,11 +103,12 @@ def _unwatched(*progress: Any) -> None:
 
 @contextmanager
 def planned(experiment: Experiment, output: Path | None, progress: TrainingProgress = _unwatched) -> Iterator[Plan]:
-    """With its trainings carried out. Without an output folder, their weights last as long as the plan."""
+    """With its trainings carried out, and the output folder locked. Without one, the weights last as the plan does."""
     with ExitStack() as stack:
+        if output is not None:
+            check_folder(output)
+            stack.enter_context(writing_into(output))
         if experiment.trainings:
-            if output is not None:
-                check_folder(output)
             folder = output or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wxlens-")))
             experiment = with_trained_weights(experiment, folder, progress)
         yield Plan(experiment, output)
@@ -135,12 +145,10 @@ def open_source(source: Any, catalogs: Sequence[Folder] = ()) -> Source:
     return library(catalogs).open(validate(SourceSpec, source, "The source"))
 
 
-def carry_out(plan: Plan, output: Folder | None, progress: Progress = lambda cases: None) -> Results:
-    if output is not None:
-        check_folder(user_path(output))
-    results = run_plan(plan, progress)
-    if output is not None:
-        results.save(user_path(output), plan.experiment.reports)
+def carry_out(plan: Plan, scheduler: Any = None, progress: Progress = _unwatched) -> Results:
+    results = run_plan(plan, progress, scheduler)
+    if plan.inputs.output is not None:
+        results.save(plan.inputs.output, plan.experiment.reports)
     return results
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import synthetic
 import wxlens
 from synthetic import pick
-from wxlens.engine import execute
+from wxlens.engine import limits
 
 OF_EVENTS = ("brier", "reliability", "roc", "roc_area", "twcrps", "pod", "far", "csi", "ets", "frequency_bias", "fss")
 OF_FIELDS = ("activity", "energy_score", "zonal_spectrum", "effective_resolution")
@@ -24,7 +24,7 @@ def kit(**events):
 def test_blocks_and_threads_do_not_matter(rain_with_gaps, monkeypatch):
     tables = []
     for values, threads in ((1, "3"), (1 << 30, "1")):
-        monkeypatch.setattr(execute, "BLOCK_VALUES", values)
+        monkeypatch.setattr(limits, "BLOCK_VALUES", values)
         monkeypatch.setenv("WXLENS_THREADS", threads)
         tables.append(rain_with_gaps.score("seeps", *kit(thresholds=1, percentiles=90)).table)
     pd.testing.assert_frame_equal(*tables, rtol=1e-10)

@@ -10,6 +10,8 @@ from wxlens.api import build_experiment, default_names, forecast_experiment, nam
 from wxlens.data import InputError
 from wxlens.data.documents import parse_yaml
 from wxlens.experiment import Experiment
+from wxlens.plugin import Model
+from wxlens.plugin.registry import installed
 
 
 def structured(words: Sequence[str] | None, option: str) -> list[Any] | None:
@@ -32,7 +34,14 @@ def _selection(text: str | None, option: str, keys: tuple[str, str, str]) -> Any
 
 def described(source: str, settings: Sequence[str]) -> dict[str, Any]:
     """A source with settings such as `units.tp=mm`."""
-    return _with_settings({"model" if names_model(source) else "source": source}, settings)
+    # A folder of weights may well bear its model's name.
+    is_model = names_model(source) or any(_is_option_of(source, each) for each in settings)
+    return _with_settings({"model" if is_model else "source": source}, settings)
+
+
+def _is_option_of(model: str, setting: str) -> bool:
+    plugin = installed().all(Model).get(model)
+    return plugin is not None and re.split("[.=]", setting)[0] in plugin.model_fields
 
 
 def _with_settings(spec: dict[str, Any], settings: Sequence[str]) -> dict[str, Any]:
@@ -112,7 +121,12 @@ def experiment_from_options(
     def settings_of(owner: str) -> list[str]:
         shared = [each for each in settings if not any(each.startswith(f"{other}.") for other in owners)]
         own = [each.removeprefix(f"{owner}.") for each in settings if each.startswith(f"{owner}.")]
-        return shared * (owner in named and not names_model(named[owner])) + own
+        if owner in named and names_model(named[owner]):
+            return [each for each in shared if _is_option_of(named[owner], each)] + own
+        for_models = [each for each in shared if any(_is_option_of(source, each) for source in named.values())]
+        return [each for each in shared if each not in for_models or each.startswith("members=")] * (
+            owner in named
+        ) + own
 
     for key, option in (("metrics", "-m"), ("variables", "-v"), ("regions", "-r"), ("reports", "--report")):
         options[key] = structured(options[key], option)

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from wxlens.cli.catalogs import catalog_app
-from wxlens.cli.common import Catalogs, DryRun, Output, Reports, reporting_errors
+from wxlens.cli.common import Catalogs, DryRun, Output, Reports, Scheduler, reporting_errors
 
 app = typer.Typer(
     help="Evaluate AI weather and climate models.",
@@ -97,6 +97,7 @@ def score(
     catalog: Catalogs = None,
     output: Output = None,
     report: Reports = None,
+    scheduler: Scheduler = None,
     dry_run: DryRun = False,
 ) -> None:
     """Score forecasts against a truth."""
@@ -109,7 +110,7 @@ def score(
         catalogs=catalog,
     )  # fmt: skip
     with hinting_at_globs(forecasts):
-        run_experiment(experiment, output, dry_run)
+        run_experiment(experiment, output, dry_run, scheduler)
 
 
 @app.command()
@@ -117,17 +118,14 @@ def score(
 def run(
     experiment: Annotated[Path, Argument(metavar="EXPERIMENT.yaml")],
     output: Output = None,
-    scheduler: Annotated[str | None, Option(hidden=True)] = None,
+    scheduler: Scheduler = None,
     dry_run: DryRun = False,
 ) -> None:
     """Run an experiment file."""
     from wxlens.cli.running import run_experiment
-    from wxlens.data import InputError
     from wxlens.experiment import load_experiment
 
-    if scheduler is not None:
-        raise InputError("This version runs on one machine's cores only. Leave out --scheduler.")
-    run_experiment(load_experiment(experiment), output, dry_run)
+    run_experiment(load_experiment(experiment), output, dry_run, scheduler)
 
 
 @app.command()

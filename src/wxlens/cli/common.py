@@ -13,6 +13,7 @@ Output = Annotated[
     Option("--output", "-o", metavar="DIR", help="Folder for the results; by default wxlens-output/NAME."),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be read, converted and left out, and stop.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 Catalogs = Annotated[
     list[Path] | None,
     Option("--catalog", "-c", metavar="FILE", help="An Intake catalog whose entries can be named."),

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 
 from wxlens.api import carry_out, planned
 from wxlens.cli.output import errors, say, show_error, show_files, show_plan, show_results, show_table
+from wxlens.engine import Plan
 from wxlens.engine.forecasting import ForecastRun
 from wxlens.engine.training import TrainingProgress, TrainingRun
 from wxlens.experiment import Experiment, Training
@@ -44,7 +45,7 @@ def _training_bars() -> Iterator[TrainingProgress]:
         yield show
 
 
-def run_experiment(experiment: Experiment, output: Path | None, dry_run: bool) -> None:
+def run_experiment(experiment: Experiment, output: Path | None, dry_run: bool, scheduler: str | None = None) -> None:
     output = output or _default_output(experiment.name)
     if dry_run and experiment.trainings:
         for name, training in experiment.trainings.items():
@@ -52,15 +53,15 @@ def run_experiment(experiment: Experiment, output: Path | None, dry_run: bool) -
             say(f"To train {name}: {training.length:,} iterations of {training.model.name} on {training.data.label}.")
         say("What is scored depends on those weights, so it is planned after the training.")
         return
+    if dry_run:
+        show_plan(Plan(experiment))
+        return
     with ExitStack() as stack:
         with _training_bars() as show:
             plan = stack.enter_context(planned(experiment, output, show))
-        if dry_run:
-            show_plan(plan)
-            return
         with _bars() as bars:
             task = bars.add_task("Scoring", total=plan.size)
-            results = carry_out(plan, output, lambda cases: bars.advance(task, cases))
+            results = carry_out(plan, scheduler, lambda cases: bars.advance(task, cases))
     show_results(results)
     stores = [store for forecast in experiment.forecasts.values() if (store := getattr(forecast, "store", None))]
     show_files([*(output / name for name in results.run.files), *stores])

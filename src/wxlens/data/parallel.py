@@ -1,5 +1,6 @@
 """One thread pool for all of wxlens, which nested loops share without waiting on each other."""
 
+import contextvars
 import functools
 import os
 import threading
@@ -43,14 +44,18 @@ def without_blas_threads() -> AbstractContextManager[Any]:
 
 
 def parallel_map(
-    function: Callable[[Item], Outcome], items: Sequence[Item], most_at_once: int | None = None
+    function: Callable[[Item], Outcome],
+    items: Sequence[Item],
+    most_at_once: int | None = None,
+    *,
+    threads: int | None = None,
 ) -> list[Outcome]:
     """`function` of each item, in order.
 
     The caller works too and never waits for a helper that has not begun, so an inner loop gets the
-    threads that an outer one leaves idle, and otherwise just runs.
+    threads that an outer one leaves idle, and otherwise just runs. `threads` is for work that mostly waits.
     """
-    threads = thread_count() if len(items) > 1 else 1
+    threads = (threads or thread_count()) if len(items) > 1 else 1
     workers = min(threads, len(items), most_at_once or threads)
     if workers <= 1:
         return [function(item) for item in items]
@@ -74,7 +79,7 @@ def parallel_map(
                     pending.clear()
                 raise
 
-    helpers = [_pool(threads - 1, os.getpid()).submit(work) for _ in range(workers - 1)]
+    helpers = [_pool(threads - 1, os.getpid()).submit(contextvars.copy_context().run, work) for _ in range(workers - 1)]
     try:
         work()
     finally:

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import platformdirs
 
+OWN_FOLDER = ".wxlens"
+"""Within an output folder: the lock, and what lets a run resume. It can be deleted."""
+
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """With `~` expanded. Unlike pathlib, os.path leaves an unknown user's name for the caller to not find."""

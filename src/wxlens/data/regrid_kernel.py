@@ -19,7 +19,11 @@ def apply_weights(fields: Any, rows: Any, columns: Any, least: float, out: Any) 
     flat = fields.shape[1] == 1
     sums = np.empty(0 if flat else fields.shape[2])
     weights = np.empty_like(sums)
+    gathered = np.empty(len(column_sources) if flat else 0, fields.dtype)
     for field in range(fields.shape[0]):
+        # In a loop of their own, many of these scattered reads wait for memory at once.
+        for entry in range(len(gathered)):
+            gathered[entry] = fields[field, 0, column_sources[entry]]
         for target_row in range(out.shape[1]):
             sums[:] = 0
             weights[:] = 0
@@ -37,7 +41,7 @@ def apply_weights(fields: Any, rows: Any, columns: Any, least: float, out: Any) 
                     if not flat:
                         total += share * sums[column]
                         weight += share * weights[column]
-                    elif abs(fields[field, 0, column]) < np.inf:
-                        total += share * row_weight * fields[field, 0, column]
+                    elif abs(gathered[entry]) < np.inf:
+                        total += share * row_weight * gathered[entry]
                         weight += share * row_weight
                 out[field, target_row, target_column] = total / weight if weight >= least else np.nan

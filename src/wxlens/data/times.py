@@ -97,8 +97,10 @@ def to_seconds(values: NDArray[Any]) -> Seconds:
     kind = "datetime64" if values.dtype.kind == "M" else "timedelta64"
     if np.datetime_data(values.dtype)[0] == "s":
         return values.astype(np.int64)
-    milliseconds = values.astype(f"{kind}[ms]").astype(np.int64)
-    return np.where(milliseconds == NONE, NONE, (milliseconds + 500) // 1000)
+    unit, size = np.datetime_data(values.dtype)
+    per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}.get(unit) if size == 1 else None
+    ticks = (values if per_second else values.astype(f"{kind}[ms]")).astype(np.int64)
+    return np.where(ticks == NONE, NONE, (ticks + (per_second or 1000) // 2) // (per_second or 1000))
 
 
 def as_dates(seconds: Seconds) -> NDArray[np.datetime64]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data import Indices, Values
+from wxlens.engine.reliance import Reliance, rely
 from wxlens.engine.subjects import Comparison
 from wxlens.plugin import Block, Summary
 
@@ -78,16 +79,23 @@ def on_same_points(blocks: Blocks, also: Collection[Block] = ()) -> Blocks:
     }
 
 
+class CompanyLacking(BaseException):
+    """A metric looks at forecasts that were not read, as their own sums are known. No metric should catch it."""
+
+
 class Company:
     """The blocks that a metric can reach from one: the other forecasts', and other variables' when asked for."""
 
-    def __init__(self, reader: BlockReader, comparison: Comparison, blocks: Blocks) -> None:
-        self._reader, self._comparison, self._own = reader, comparison, blocks
+    def __init__(self, reader: BlockReader, comparison: Comparison, blocks: Blocks, whole: bool) -> None:
+        self._reader, self._comparison, self._own, self._whole = reader, comparison, blocks, whole
         self._by_variable = {comparison.variable: blocks}
         for block in blocks.values():
             block.company = self
 
     def __call__(self, variable: str) -> Blocks:
+        rely(Reliance.COMPANY)
+        if not self._whole:
+            raise CompanyLacking
         if variable not in self._by_variable:
             first = next(iter(self._own.values()))
             blocks = self._reader.read(self._comparison.sibling(variable), first.rows, self._own, first.needs)
@@ -96,6 +104,9 @@ class Company:
                 block.company = self
         return self._by_variable[variable]
 
-    def disband(self) -> None:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
         """Blocks that refer to each other would keep their arrays until the garbage collector comes round."""
         self._by_variable, self._own = {}, {}

@@ -1,183 +1,99 @@
-"""Doing a plan's work: reading blocks of cases on all cores, and keeping each case's sums."""
+"""Scoring a plan's cases, on this machine's cores or a cluster, except those whose sums the output folder has."""
 
-import itertools
+import contextlib
 import threading
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
-from wxlens.data import Floats, Indices, Values, parallel_map
-from wxlens.data.fields import label_rows
+from wxlens.data import parallel_map
 from wxlens.data.parallel import thread_count
+from wxlens.data.paths import OWN_FOLDER
 from wxlens.data.readers.arrays import forget_slabs
-from wxlens.engine.blocks import BlockReader, Company, gaps, has_values, on_same_points
-from wxlens.engine.plan import Plan, Work
+from wxlens.engine.ledger import Book, Ledger
+from wxlens.engine.plan import Plan
+from wxlens.engine.reuse import Keeper
+from wxlens.engine.stamps import Origins, Stamps
 from wxlens.engine.storing import storing
 from wxlens.engine.studies import Progress
-from wxlens.engine.subjects import PlannedSubject
-from wxlens.plugin import Block, CaseMetric, MapMetric, Metric
+from wxlens.engine.sum_store import SumStore, opened_store
+from wxlens.engine.tasks import Done, Task, cut_tasks, do_task, tasks_at_once
 
-BLOCK_VALUES = 1 << 21
-"""Blocks of small fields hold about this many values, which outweighs Python's overhead and stays in cache."""
-BYTES_IN_FLIGHT = 512 << 20
-"""Blocks are read side by side up to this size. Further threads work inside those blocks."""
+if TYPE_CHECKING:
+    from wxlens.engine.cluster import Cluster
 
 
-@dataclass
-class Ledger:
-    """What one forecast's cases of one variable added up to."""
-
-    weight: Floats
-    """`[case, region]`: the area scored."""
-    missing: Floats
-    """`[case]`: the share of the area with a truth, inside the forecast's own, where it has no value."""
-    incomplete: NDArray[np.bool_]
-    """`[case]`: some points lack some members."""
-    failed: NDArray[np.bool_]
-    """`[case]`: the rollout had stopped being finite."""
-    truth_varies: bool = False
-    sums: dict[str, dict[str, Floats]] = field(default_factory=dict)
-    """By metric and name, `[case, region, ...]`."""
-    maps: dict[tuple[str, int], tuple[Floats, NDArray[np.int32]]] = field(default_factory=dict)
-    """By metric and lead: sums over starts `[part, point]`, and how many starts had a value."""
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-    @classmethod
-    def empty(cls, work: Work) -> "Ledger":
-        cases, regions = len(work.comparison.cases), len(work.comparison.zones.regions)
-        return cls(np.zeros((cases, regions)), np.zeros(cases), np.zeros(cases, bool), np.zeros(cases, bool))
-
-
-def execute(plan: Plan, progress: Progress = lambda cases: None) -> list[dict[str, Ledger]]:
+def execute(plan: Plan, progress: Progress, cluster: "Cluster | None" = None) -> list[dict[str, Ledger]]:
     """A ledger for each of the plan's variables and forecasts."""
-    ledgers = [{name: Ledger.empty(work) for name in work.comparison.subjects} for work in plan.work]
-
-    def run(task: list[tuple[int, Indices]]) -> None:
-        reader = BlockReader(keep=any(len(work.comparison.siblings) > 1 for work in plan.work))
-        for number, rows in task:
-            for store in stores:
-                store.write_up_to(plan.work[number].comparison.cases[rows])
-            _score(plan, plan.work[number], rows, ledgers[number], reader)
-            progress(len(rows))
-        if plan.models:
-            starts = {
-                start for number, rows in task for start in plan.work[number].comparison.cases.init[rows].tolist()
-            }
-            for store, start in itertools.product(stores, starts):
-                store.write(start)
-            for model in plan.models.values():
-                model.rollout.release(starts)
-
     if not plan.work:
         return []
-    largest = max(map(_values_per_case, plan.work))
     with ExitStack() as stack:
         stack.callback(forget_slabs)
-        paths = {name: plan.experiment.forecasts[name].store for name in plan.models}
+        output, paths = plan.inputs.output, {name: plan.experiment.forecasts[name].store for name in plan.models}
+        sums = None if output is None else stack.enter_context(opened_store(output / OWN_FOLDER / "sums.sqlite"))
         stores = [stack.enter_context(storing(plan.models[name], path)) for name, path in paths.items() if path]
-        parallel_map(run, _tasks(plan, max(1, BLOCK_VALUES // largest)), max(1, BYTES_IN_FLIGHT // (4 * largest)))
-    return ledgers
+        accounts = _Accounts(plan, sums, progress)
+
+        def run(task: Task) -> None:
+            for done in do_task(plan, task, stores):
+                accounts.enter(done)
+
+        try:
+            # A second round is needed only if a new forecast has gaps, which the others' stored sums did not know of.
+            while tasks := accounts.tasks(cluster.least_tasks if cluster else thread_count()):
+                if cluster is None:
+                    parallel_map(run, tasks, tasks_at_once(plan))
+                for done in cluster.score(tasks) if cluster else ():
+                    accounts.enter(done)
+        except BaseException:
+            # What was finished is kept for the next run, but not at the price of the first error.
+            with contextlib.suppress(Exception):
+                accounts.commit()
+            raise
+        accounts.commit()
+    return [book.ledgers for book in accounts.books]
 
 
-def _values_per_case(work: Work) -> int:
-    """At the largest stage, which for a regridded forecast is its own grid."""
-    subjects = work.comparison.subjects.values()
-    fields = [each for subject in subjects for each in (subject.field, subject.truth) if each is not None]
-    return sum(max(len(each.members) * each.grid.size, each.values_per_case) for each in dict.fromkeys(fields))
+class _Accounts:
+    def __init__(self, plan: Plan, sums: SumStore | None, progress: Progress) -> None:
+        self._plan, self._sums, self._progress, self._lock = plan, sums, progress, threading.Lock()
+        self.books, self._keepers, self._rounds = [Book(work) for work in plan.work], list[Keeper](), 0
+        self._is_whole = True
+        if sums is not None:
+            origins = Origins(plan)
+            self._keepers = [
+                Keeper(book, Stamps(plan, book.work, origins), sums, origins.remote) for book in self.books
+            ]
+        for keeper in self._keepers:
+            keeper.recall()
 
+    def tasks(self, least: int) -> list[Task]:
+        for keeper in self._keepers if self._rounds else ():
+            keeper.review()
+        tasks, self._rounds = cut_tasks(self._plan, self.books, least), self._rounds + 1
+        if self._rounds == 1:
+            cases = sum(len(work.comparison.cases) for work in self._plan.work)
+            self._progress(cases - sum(len(job.rows) for task in tasks for job in task))
+        return tasks
 
-def _tasks(plan: Plan, block_cases: int) -> list[list[tuple[int, Indices]]]:
-    """Each task is a list of blocks, as (variable's number, rows), that one thread does in turn.
+    def enter(self, done: Done) -> None:
+        job, results = done
+        with self._lock:
+            if not self._is_whole:
+                return
+            # An interrupt between a map's sums and its stamps must not be stored.
+            self._is_whole = False
+            for name, scored in results.items():
+                self.books[job.work].ledgers[name].enter(job.rows, scored)
+            if self._sums is not None:
+                self._keepers[job.work].keep(job.rows, results)
+            self._is_whole = True
+        if self._sums is not None and self._sums.is_due:
+            self.commit()
+        self._progress(len(job.rows) * (self._rounds == 1))
 
-    A task takes every variable of its cases, which often share chunks. With models it takes whole starts, lead by lead.
-    """
-    cases = [work.comparison.cases for work in plan.work]
-    number = np.repeat(np.arange(len(cases)), [len(each) for each in cases])
-    rows = np.concatenate([np.arange(len(each)) for each in cases])
-    init, lead = (np.concatenate([getattr(each, column) for each in cases]) for column in ("init", "lead"))
-    # Within a block, every case has the same forecasts.
-    company = np.concatenate([label_rows(*work.has.astype(np.int64))[1] for work in plan.work])
-    firsts, unit = label_rows(init) if plan.models else label_rows(init, lead)
-    task = unit // max(1, min(block_cases, -(-len(firsts) // thread_count())))
-    _, block = label_rows(task, lead if plan.models else task, number, company)
-    order = np.argsort(block, kind="stable")
-    blocks = np.split(order, np.flatnonzero(np.diff(block[order])) + 1)
-    return [
-        [(int(number[at[0]]), rows[at]) for at in group]
-        for _, group in itertools.groupby(blocks, lambda at: task[at[0]])
-    ]
-
-
-def _score(plan: Plan, work: Work, rows: Indices, ledgers: dict[str, Ledger], reader: BlockReader) -> None:
-    present = [name for name, has in zip(work.comparison.subjects, work.has, strict=True) if has[rows[0]]]
-    blocks = reader.read(work.comparison, rows, present, work.needs)
-    whole = np.ones(len(rows), bool)
-    for name, block in blocks.items():
-        ledger, subject = ledgers[name], work.comparison.subjects[name]
-        if name in plan.models:
-            ledger.failed[rows] = plan.models[name].rollout.failed(block.cases)
-        ledger.incomplete[rows] = block.totals.incomplete.any(axis=1)
-        if subject.truth is not None and not ledger.truth_varies and _has_nonzero(block.truth):
-            ledger.truth_varies = True
-        if block.totals.missing.any():
-            ledger.missing[rows] = _missing_share(block, subject)
-        whole &= has_values(block) | ledger.failed[rows]
-
-    blocks = on_same_points(blocks)
-    company = Company(reader, work.comparison, blocks)
-    try:
-        for name, block in blocks.items():
-            _record(block, work.metrics[name], ledgers[name], whole, work)
-    finally:
-        company.disband()
-
-
-def _has_nonzero(values: Values) -> bool:
-    return any((np.abs(part) > 0).any() for part in (values[:, ::1009], values))
-
-
-def _missing_share(block: Block, subject: PlannedSubject) -> Floats:
-    """For each case, within the forecast's own area."""
-    inside, regions = subject.field.inside, subject.zones.in_any_region
-    weights = np.where(regions if inside is None else regions & inside, subject.zones.weights, 0)
-    lost, kept = (np.einsum("cp,p->c", mask, weights) for mask in (gaps(block), block.scored))
-    share: Floats = lost / np.maximum(lost + kept, np.finfo(float).tiny)
-    return share
-
-
-def _record(block: Block, metrics: dict[str, Metric], ledger: Ledger, whole: NDArray[np.bool_], work: Work) -> None:
-    ledger.weight[block.rows] = block.totals.weight
-    cases = len(ledger.weight)
-    for label, metric in metrics.items():
-        with np.errstate(all="ignore"):
-            if isinstance(metric, CaseMetric):
-                for name, values in metric.sums(block).items():
-                    with ledger.lock:
-                        kept = ledger.sums.setdefault(label, {})
-                        if name not in kept:
-                            kept[name] = np.zeros((cases, *values.shape[1:]))
-                    kept[name][block.rows] = values
-            elif isinstance(metric, MapMetric):
-                _record_maps(block, label, metric, ledger, whole, work)
-
-
-def _record_maps(
-    block: Block, label: str, metric: MapMetric, ledger: Ledger, whole: NDArray[np.bool_], work: Work
-) -> None:
-    leads = block.cases.lead
-    wanted = np.isin(leads, metric.leads or work.longest_lead) & whole
-    if not wanted.any():
-        return
-    fields = metric.fields(block)
-    counted = (block.scored & block.zones.in_any_region)[:, None] & np.isfinite(fields)
-    for lead in np.unique(leads[wanted]).tolist():
-        at = wanted & (leads == lead)
-        total, number = (
-            fields[at].sum(axis=0, dtype=np.float64, where=counted[at]),
-            counted[at].sum(axis=0, dtype=np.int32),
-        )
-        with ledger.lock:
-            before = ledger.maps.get((label, lead), (0, 0))
-            ledger.maps[label, lead] = total + before[0], number + before[1]
+    def commit(self) -> None:
+        with self._lock:
+            if self._sums is not None and self._is_whole:
+                for keeper in self._keepers:
+                    keeper.keep_maps()
+                self._sums.commit()

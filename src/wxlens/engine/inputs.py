@@ -1,7 +1,9 @@
 """An experiment's sources, and each variable's forecasts and truths as they come from them."""
 
 import contextlib
+import copy
 import functools
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +17,14 @@ from wxlens.data import (
     Grid,
     InputError,
     SourceSpec,
+    cache_folder,
     format_duration,
     rain_interval,
 )
 from wxlens.data.accumulation import totals
 from wxlens.data.catalog import CatalogFile
 from wxlens.data.library import Library
+from wxlens.data.paths import OWN_FOLDER
 from wxlens.data.source import Source
 from wxlens.data.spans import shared_interval, with_known_spans
 from wxlens.data.timeline import as_timeline
@@ -75,12 +79,25 @@ class Inputs:
         self.initial_supply = Supply(list(self.forecasts.values()), others, experiment.regrid)
         """What a model starts from must not depend on what it is scored against."""
         self._stored_once = functools.cache(self._stored)
+        self._narrowed: dict[str, Source] = {}
         self.learned_years: dict[str, list[tuple[int, int]]] = {}
         """By model, once it is built."""
         if (inits := experiment.inits) and inits.every and inits.start is None:
             first = max(map(_first_start, (self.forecasts or self.initials).values()))
             inits = inits.model_copy(update={"start": first - first % DAY if first > NONE else 0})
             self.experiment = experiment.model_copy(update={"inits": inits})
+
+    def of_members(self, name: str, members: Sequence[str]) -> "Inputs":
+        other = copy.copy(self)
+        other._stored_once = functools.cache(other._stored)
+        other._narrowed = {name: self.forecasts[name].of_members(members)}
+        return other
+
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """On disk, where a cluster's workers see it too: under the output folder, or else in the cache."""
+        parent = cache_folder("scratch") if self.output is None else self.output / OWN_FOLDER / "scratch"
+        parent.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(dir=parent.absolute())
 
     def training_years(self, name: str) -> Sequence[tuple[int, int]]:
         """Ranges with both ends included, as the experiment, the catalog or the model states them."""
@@ -100,7 +117,9 @@ class Inputs:
 
     def _stored(self, variable: str, grid: Grid | None) -> Stored:
         forecasts = {
-            name: self.field(self.experiment.forecasts[name], variable, grid)
+            name: self.supply.field(self._narrowed[name], variable, grid)
+            if name in self._narrowed
+            else self.field(self.experiment.forecasts[name], variable, grid)
             for name, source in self.forecasts.items()
             if self.supply.has(source, variable)
         }

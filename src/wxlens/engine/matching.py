@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from wxlens.data import DAY, Cases, Field, Indices, InputError, format_duration, format_time
 from wxlens.data.errors import count, listing
 from wxlens.data.fields import label_rows
+from wxlens.data.seasons import in_season
 from wxlens.data.timeline import at_times, rows_at
 from wxlens.data.times import period_start, smallest_step
 from wxlens.engine.notes import Notes
 from wxlens.experiment import Experiment
-from wxlens.experiment.selection import in_season
 
 
 def selected(cases: Cases, experiment: Experiment) -> NDArray[np.bool_]:

@@ -20,7 +20,7 @@ from wxlens.data import (
 from wxlens.data.errors import count, listing
 from wxlens.data.fields import label_rows
 from wxlens.data.times import DAY, HOUR, NONE, month_number
-from wxlens.engine.execute import Ledger
+from wxlens.engine.ledger import Ledger
 from wxlens.engine.matching import shared_cases
 from wxlens.engine.plan import Plan, Work
 from wxlens.engine.subjects import PlannedSubject
@@ -32,7 +32,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _SEASONS = ("DJF", "MAM", "JJA", "SON")
 
 
-def _groups(starts: Seconds, group_by: str | None) -> tuple[Seconds, dict[int, str]]:
+def start_groups(starts: Seconds, group_by: str | None) -> tuple[Seconds, dict[int, str]]:
     """Each start's group as a number that sorts, and the numbers' names."""
     month = month_number(starts) % 12
     keys, name = {
@@ -56,7 +56,7 @@ class _Cells:
 
     @classmethod
     def of(cls, cases: Cases, group_by: str | None) -> "_Cells":
-        keys, names = _groups(cases.init, group_by)
+        keys, names = start_groups(cases.init, group_by)
         firsts, cell = label_rows(keys, cases.lead)
         order = np.argsort(cell, kind="stable")
         groups = [(key, names[key]) for key in keys[firsts].tolist()]
@@ -80,14 +80,16 @@ class Merge:
         self._has = dict(zip(self._subjects, work.has, strict=True))
         self._cells = _Cells.of(self._cases, plan.experiment.group_by)
         # A case in which a forecast turned out to have no value is taken from all, unless its rollout failed.
-        present = np.array([ledger.weight.any(axis=1) | ledger.failed for ledger in ledgers.values()])
+        present = np.array([ledger.weight.any(axis=1) | ledger.facts["failed"] for ledger in ledgers.values()])
         self._kept = shared_cases(present, np.unique(self._cases.lead, return_inverse=True)[1])
         self._note_gaps()
 
     def _note_gaps(self) -> None:
         notes, variable = self._plan.notes, self._work.comparison.variable
         ledgers = self._ledgers.values()
-        if not any(ledger.weight.any() or ledger.missing.any() or ledger.failed.any() for ledger in ledgers):
+        if not any(
+            ledger.weight.any() or ledger.facts["missing"].any() or ledger.facts["failed"].any() for ledger in ledgers
+        ):
             raise InputError(
                 f"Nothing to compare for {variable}: the truth has no value in the regions at {self._cases}."
             )
@@ -99,13 +101,13 @@ class Merge:
             )
         for name, ledger in self._ledgers.items():
             truth = self._subjects[name].truth
-            if truth is not None and not ledger.truth_varies:
+            if truth is not None and not ledger.facts["truth_varies"].any():
                 notes.add(
                     truth.origin,
                     variable,
                     "is zero everywhere; check the source",
                 )
-            if short := int(ledger.incomplete.sum()):
+            if short := int(ledger.facts["incomplete"].sum()):
                 notes.add(
                     name,
                     variable,
@@ -115,16 +117,16 @@ class Merge:
     def failures(self) -> Iterator[tuple[str, Failure]]:
         variable = self._work.comparison.variable
         for name, ledger in self._ledgers.items():
-            missing = np.where(ledger.failed, 1, ledger.missing)
+            missing = np.where(ledger.facts["failed"], 1, ledger.facts["missing"])
             if missing.any():
                 share, leads = (
-                    float(missing[self._has[name]].mean()),
+                    float(f"{missing[self._has[name]].mean():.12g}"),
                     np.unique(self._cases.lead[missing > 0]),
                 )
-                if ledger.failed.any():
-                    starts = count(len(np.unique(self._cases.init[ledger.failed])), "start")
-                    first = format_duration(int(self._cases.lead[ledger.failed].min()))
-                    cause = self._plan.models[name].rollout.cause(self._cases.init[ledger.failed].tolist())
+                if ledger.facts["failed"].any():
+                    starts = count(len(np.unique(self._cases.init[ledger.facts["failed"]])), "start")
+                    first = format_duration(int(self._cases.lead[ledger.facts["failed"]].min()))
+                    cause = self._plan.models[name].rollout.cause(self._cases.init[ledger.facts["failed"]].tolist())
                     message = (
                         f"stopped being finite in {starts}{cause}, first at {first}, and has no score from there on"
                     )
@@ -163,7 +165,7 @@ class Merge:
             value = _finished(
                 metric, {key: cells.total(sums, kept) for key, sums in ledger.sums[label].items()}, subject
             )
-            value[(weight == 0) | (cells.total(ledger.failed, kept) > 0)[:, None]] = np.nan
+            value[(weight == 0) | (cells.total(ledger.facts["failed"], kept) > 0)[:, None]] = np.nan
             scored = cells.total(area > 0, kept)
             with np.errstate(invalid="ignore"):
                 coverage = np.minimum(np.round(weight / (planned[:, None] * subject.zones.region_weights), 10), 1)
@@ -201,9 +203,11 @@ class Merge:
         for name, subject in self._subjects.items():
             ledger = self._ledgers[name]
             for lead, (total, number) in sorted((key[1], sums) for key, sums in ledger.maps.items() if key[0] == label):
+                if not self._kept[self._cases.lead == lead].any():
+                    continue
                 with np.errstate(all="ignore"):
                     values = metric.finish(total / number, subject)
-                failed = ledger.failed[self._cases.lead == lead].any()
+                failed = ledger.facts["failed"][self._cases.lead == lead].any()
                 maps.append(Maps(subject, metric, lead, np.full_like(values, np.nan) if failed else values))
         return maps
 

@@ -29,6 +29,8 @@ class Prepared:
     cases: Cases
     """Those wanted, also of starts that the states lack."""
     remarks: Sequence[Remarks]
+    has_learned: bool
+    """From other data than its initial states."""
 
 
 def prepare_model(name: str, inputs: Inputs, variables: Sequence[str], cases: Cases | None = None) -> Prepared:
@@ -46,7 +48,9 @@ def prepare_model(name: str, inputs: Inputs, variables: Sequence[str], cases: Ca
         raise needs_leads(name)
     states = initial_states(name, inputs, stepper, np.unique(cases.init))
     read = (*states.values(), *request.learned_from)
-    return Prepared(stepper, states, cases, [(field.origin, field.name, field.notes) for field in read])
+    return Prepared(
+        stepper, states, cases, [(field.origin, field.name, field.notes) for field in read], bool(request.learned_from)
+    )
 
 
 def _with_members(name: str, inputs: Inputs, steppers: list[Stepper], request: PlannedRequest) -> Stepper:
@@ -63,6 +67,7 @@ def _with_members(name: str, inputs: Inputs, steppers: list[Stepper], request: P
 class ModelSource(Source):
     def __init__(self, name: str, inputs: Inputs, variables: Sequence[str], cases: Cases | None = None) -> None:
         model, self._inputs = prepare_model(name, inputs, variables, cases), inputs
+        self.has_learned = model.has_learned
         self.kind = inputs.experiment.forecasts[name].model.name
         self.rollout, self.read_notes = Rollout(name, model.stepper, model.states, model.cases), list(model.remarks)
         wanted, started = (len(np.unique(cases.init)) for cases in (model.cases, self.rollout.cases))

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from wxlens.data import InputError, Seconds, format_duration
 from wxlens.data.errors import listing
+from wxlens.engine import limits
 from wxlens.engine.inputs import Inputs
 from wxlens.engine.matching import match
 from wxlens.engine.models import ModelSource
 from wxlens.engine.notes import Notes
 from wxlens.engine.placement import common_grid
 from wxlens.engine.probing import ModelStudy
+from wxlens.engine.reliance import watching
 from wxlens.engine.series import SeriesStudy
 from wxlens.engine.stage import Stage
 from wxlens.engine.storing import check_store
@@ -42,6 +44,24 @@ class Work:
     """`[forecast, case]`: which cases each forecast is scored on."""
     metrics: dict[str, dict[str, Metric]]
     """By forecast, then by label."""
+    reliance: dict[tuple[str, str], int]
+    """By forecast and label, what the metric's `check` looked at."""
+
+    @cached_property
+    def values_per_case(self) -> int:
+        subjects = self.comparison.subjects.values()
+        truths = {subject.truth for subject in subjects if subject.truth is not None}
+        own = sum(subject.values_per_case for subject in subjects)
+        return own + sum(max(truth.grid.size, truth.values_per_case) for truth in truths)
+
+    @cached_property
+    def whole_field_metrics(self) -> list[str]:
+        return list({label: None for own in self.metrics.values() for label, each in own.items() if not each.pointwise})
+
+    @cached_property
+    def is_tiled(self) -> bool:
+        members = sum(len(subject.members) for subject in self.comparison.subjects.values())
+        return members * self.comparison.zones.grid.size > limits.WHOLE_VALUES and not self.whole_field_metrics
 
     @cached_property
     def needs(self) -> frozenset[Summary]:
@@ -210,21 +230,36 @@ class Plan:
         variables = {label: self._variables_of(metric) for label, metric in self._by_case.items()}
         for variable, (comparison, has) in compared.items():
             metrics: dict[str, dict[str, Metric]] = {name: {} for name in comparison.subjects}
+            reliance: dict[tuple[str, str], int] = {}
             asked = [(label, metric) for label, metric in self._by_case.items() if variable in variables[label]]
             for (name, subject), own in zip(comparison.subjects.items(), has, strict=True):
                 for label, metric in asked:
                     try:
-                        _check(metric, subject, comparison.cases.lead[own])
-                        metrics[name][label] = metric
+                        with watching() as noted:
+                            _check(metric, subject, comparison.cases.lead[own])
+                        metrics[name][label], reliance[name, label] = metric, sum(noted)
                     except NotApplicable as reason:
                         refusals.append((name, variable, label, str(reason)))
             if any(metrics.values()):
-                work.append(Work(comparison, has, metrics))
+                work.append(Work(comparison, has, metrics, reliance))
+                self._check_size(work[-1])
         if not work:
             name, variable, label, why = refusals[0]
             raise InputError(f"Nothing to score: for {name} and {variable}, '{label}' {why}.")
         self._note_refusals(refusals if self.experiment.metrics else [])
         return work
+
+    def _check_size(self, work: Work) -> None:
+        subjects = work.comparison.subjects
+        rolled_out = sum(subjects[name].values_per_case for name in self.models if name in subjects)
+        if (size := rolled_out if work.is_tiled else work.values_per_case) > limits.MOST_VALUES:
+            whole = f", or leave out {listing(work.whole_field_metrics)}, which need whole fields" * (
+                rolled_out <= limits.MOST_VALUES and bool(work.whole_field_metrics)
+            )
+            raise InputError(
+                f"One case of {work.comparison.variable} holds {size:,} values, more than the limit of "
+                f"{limits.MOST_VALUES:,}. Use fewer `members` or a coarser `grid`{whole}."
+            )
 
     def _note_refusals(self, refusals: list[tuple[str, str, str, str]]) -> None:
         grouped: dict[tuple[str, str, str], list[str]] = {}

@@ -13,6 +13,7 @@ from wxlens.data import (
     Grid,
     InputError,
     RegularGrid,
+    Sites,
     SourceSpec,
     format_time,
     rain_interval,
@@ -120,8 +121,13 @@ class PlannedRequest(Request):
     def truth_grid(self) -> Grid | None:
         if isinstance(degrees := self._inputs.experiment.grid, float):
             return RegularGrid.of_step(degrees)
-        truth = self._inputs.stored(self._scored[0]).truths.get(self._name) if self._scored else None
-        return None if truth is None else truth.grid
+        truths = (self._inputs.stored(variable).truths.get(self._name) for variable in self._scored)
+        grids = list(dict.fromkeys(truth.grid for truth in truths if truth is not None))
+        sites = [grid for grid in grids if isinstance(grid, Sites)]
+        if len(sites) < 2:
+            return next(iter(grids), None)
+        table = pd.concat(pd.DataFrame({"lat": each.lat, "lon": each.lon, "height": each.height}) for each in sites)
+        return Sites(*table.groupby(["lat", "lon"], sort=False, as_index=False).first().to_numpy().T)
 
     def history(self, variable: str, source: SourceSpec | None = None, period: tuple[int, int] | None = None) -> Field:
         past = Past.open(self._inputs, source or SourceSpec(source="truth"), self._name, variable)

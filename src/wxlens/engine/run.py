@@ -1,10 +1,13 @@
 """Running a plan to its results."""
 
 import functools
+from contextlib import nullcontext
 from importlib.metadata import version
+from typing import Any
 
 from wxlens.data.errors import listing
 from wxlens.data.parallel import without_blas_threads
+from wxlens.engine.cluster import Cluster, connected
 from wxlens.engine.execute import execute
 from wxlens.engine.merge import Merge
 from wxlens.engine.plan import Plan
@@ -19,13 +22,17 @@ from wxlens.results.tree import map_group, score_group
 _LIBRARIES = ("wxlens", "numpy", "numba", "xarray", "zarr", "eccodes")
 
 
-def run_plan(plan: Plan, progress: Progress = lambda cases: None) -> Results:
-    with without_blas_threads():
-        return _results(plan, progress)
+def run_plan(plan: Plan, progress: Progress = lambda cases: None, scheduler: Any = None) -> Results:
+    with without_blas_threads(), nullcontext() if scheduler is None else connected(scheduler, plan) as cluster:
+        for study in plan.studies:
+            study.spread = cluster.spread if cluster else study.spread
+        return _results(plan, progress, cluster)
 
 
-def _results(plan: Plan, progress: Progress) -> Results:
-    merges = [Merge(plan, work, ledgers) for work, ledgers in zip(plan.work, execute(plan, progress), strict=True)]
+def _results(plan: Plan, progress: Progress, cluster: Cluster | None) -> Results:
+    merges = [
+        Merge(plan, work, ledgers) for work, ledgers in zip(plan.work, execute(plan, progress, cluster), strict=True)
+    ]
     outcomes = {label: outcome for study in plan.studies for label, outcome in study.run(progress).items()}
     groups = {}
     for label, metric in plan.metrics.items():
@@ -39,8 +46,9 @@ def _results(plan: Plan, progress: Progress) -> Results:
         if isinstance(metric, MapMetric) and (maps := [own for merge in merges for own in merge.maps(label, metric)]):
             groups[label] = map_group(maps)
     run = describe(plan)
-    for name, failure in (pair for merge in merges for pair in merge.failures()):
-        run.forecasts[name].failures.append(failure)
+    for failures in (*(merge.failures() for merge in merges), *(study.failures for study in plan.studies)):
+        for name, failure in failures:
+            run.forecasts[name].failures.append(failure)
     for name, marks in (pair for merge in merges for pair in merge.in_training()):
         run.forecasts[name].in_training.append(marks)
     return Results(groups, run)
@@ -59,7 +67,8 @@ def describe(plan: Plan) -> Run:
         forecasts[name] = ForecastRecord(
             source=f"the model {spec.model.name}" if isinstance(spec, ModelForecast) else spec.label,
             simulated=(inputs.forecasts | inputs.initials)[name].provenance.simulated,
-            members={subject.variable: len(subject.members) for subject in subjects},
+            members={key: size for study in plan.studies for key, size in study.members.get(name, {}).items()}
+            | {subject.variable: len(subject.members) for subject in subjects},
             training_years=list(inputs.training_years(name)),
         )
     sizes = {size for record in forecasts.values() for size in record.members.values() if size > 1}

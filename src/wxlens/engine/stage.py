@@ -1,6 +1,6 @@
 """Bringing a variable's forecasts and truths to the same units and grid."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ Fields = dict[str, Field]
 
 
 class Stage:
+    truth_for = staticmethod(truth_for)
+
     def __init__(
         self, inputs: Inputs, models: Mapping[str, ModelSource], chosen: tuple[str, ...], notes: Notes
     ) -> None:
@@ -45,7 +47,11 @@ class Stage:
             raise next(iter((self.inputs.forecasts | self.models).values())).lacks(variable)
         reference = next(iter((stored.truths or forecasts).values()))
         truths = _each_once(
-            {name: truth_for(forecasts[name], truth) for name, truth in stored.truths.items() if name in forecasts},
+            {
+                name: self.truth_for(forecasts[name], truth)
+                for name, truth in stored.truths.items()
+                if name in forecasts
+            },
             lambda truth: in_units(truth, reference.units, reference.origin),
         )
         return {name: in_units(field, reference.units, reference.origin) for name, field in forecasts.items()}, truths
@@ -56,6 +62,10 @@ class Stage:
         if variable == "t2m":
             forecasts = {name: self._at_station_height(name, field) for name, field in forecasts.items()}
         return forecasts, _each_once(truths, lambda truth: on_grid(truth, grid, self.experiment.regrid))
+
+    def of_members(self, name: str, members: Sequence[str]) -> "Stage":
+        """The same, but reading only some members of one stored forecast."""
+        return Stage(self.inputs.of_members(name, members), self.models, self.chosen, self.notes)
 
     def _at_station_height(self, name: str, temperature: Field) -> Field:
         ground = self.experiment.forecasts[name].height_correction

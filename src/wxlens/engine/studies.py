@@ -1,16 +1,33 @@
 """Work that is not done case by case."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Protocol, TypeVar
 
+from wxlens.data.parallel import parallel_map, thread_count
 from wxlens.engine.inputs import Inputs
 from wxlens.engine.notes import Notes
-from wxlens.plugin import Metric
+from wxlens.plugin import Failure, Metric
 from wxlens.plugin.outcome import Outcome
 
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 Progress = Callable[[int], object]
+
+
+class Spread(Protocol):
+    def __call__(
+        self, method: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+    ) -> Iterator[Result]: ...
+
+
+def on_threads(method: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None) -> Iterator[Result]:
+    """A few rounds' results wait at a time, so that large ones can be folded as they come."""
+    batch = 1 if at_once == 1 else 4 * (at_once or thread_count())
+    for first in range(0, len(jobs), batch):
+        yield from parallel_map(method, jobs[first : first + batch], at_once)
 
 
 @dataclass(frozen=True)
@@ -27,8 +44,19 @@ class Study(ABC):
 
     size: int
     """The steps that `run` reports in all."""
+    failures: Sequence[tuple[str, Failure]] = ()
+    """By forecast, after `run`."""
+    members: Mapping[str, Mapping[str, int]] = MappingProxyType({})
+    """By forecast and variable."""
     companions: Mapping[str, Mapping[str, Metric]] = MappingProxyType({})
     """By label, the further results that come with a metric, by their own labels."""
+
+    spread: Spread = staticmethod(on_threads)
+    """Calls one of the study's own methods on each job, and gives the results in order.
+
+    On a cluster the method runs on a worker's copy of the study, which was planned alike but not run. Jobs and their
+    results are pickled, and all that they share must lie under `inputs.scratch()`.
+    """
 
     @abstractmethod
     def __init__(self, brief: Brief) -> None: ...

@@ -1,6 +1,6 @@
 """One variable's forecasts, placed on a common grid and matched case by case."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,9 @@ import numpy as np
 from wxlens.data import Cases, ClimatologySpec, Field, Indices, InputError, Statistic, Values, on_grid
 from wxlens.data.fields import find_rows
 from wxlens.data.timeline import at_times, rows_at
+from wxlens.engine import limits
 from wxlens.engine.climates import Past
+from wxlens.engine.reliance import Reliance, rely
 from wxlens.engine.stage import Stage, in_units
 from wxlens.plugin import Native, NotApplicable, Subject, Zones
 from wxlens.plugin.subject import Reader
@@ -65,6 +67,10 @@ class Comparison:
         self.siblings = {variable: self}
         self._lacking: dict[str, str] = {}
         self._climates: dict[Any, Reader] = {}
+        self._climate_notes: set[str] = set()
+
+    def climate_notes(self) -> list[str]:
+        return sorted(note for each in self.siblings.values() for note in each._climate_notes)
 
     def sibling(self, variable: str) -> "Comparison":
         if variable not in self.siblings and variable not in self._lacking:
@@ -99,6 +105,7 @@ class Comparison:
                     f"The climatology ({field.origin}) covers only part of the regions. Choose regions within it."
                 )
             self.stage.notes.add(f"Climatology from {field.origin}", self.variable, *field.notes)
+            self._climate_notes.update(field.notes)
             rows = rows_at(field, self.cases.valid)
             self._climates[key] = lambda wanted: field.read(rows[wanted])
         return self._climates[key]
@@ -115,17 +122,44 @@ class PlannedSubject(Subject):
         read_truth: Reader | None,
     ) -> None:
         self._comparison, self.field, self.truth = comparison, field, truth
-        self.forecast, self.forecasts, self.variable, self.units = (
-            name,
-            forecasts,
-            comparison.variable,
-            field.units,
-        )
+        self.forecast, self._forecasts, self.variable, self.units = name, forecasts, comparison.variable, field.units
         self.members, self.has_control = field.members, field.has_control and len(field.members) > 1
         self.zones, self.cases = comparison.zones, comparison.cases
-        self.baseline, self.variables = comparison.stage.inputs.experiment.baseline, comparison.stage.chosen
         self._natives: dict[bool, Native] = {}
-        self.read_forecast, self._read_truth = _by_case(field, self.cases), read_truth
+        self._read_whole, self._read_truth, self._batches = _by_case(field, self.cases), read_truth, list[Reader]()
+        size = max(len(field.members) * field.grid.size, field.values_per_case)
+        if size > limits.WHOLE_VALUES and len(field.members) > 1 and name in comparison.stage.inputs.forecasts:
+            step = max(1, len(field.members) * limits.PIECE_VALUES // size)
+            batches = (field.members[first : first + step] for first in range(0, len(field.members), step))
+            own = (
+                comparison.stage.of_members(name, batch).placed(self.variable, field.grid)[0][name] for batch in batches
+            )
+            self._batches = [_by_case(batch, self.cases) for batch in own]
+            size = len(field.members) * field.grid.size + limits.PIECE_VALUES
+        self.values_per_case = size
+        """At the largest stage, which for a regridded forecast is its own grid."""
+
+    @property
+    def forecasts(self) -> tuple[str, ...]:
+        rely(Reliance.COMPANY)
+        return self._forecasts
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        rely(Reliance.COMPANY)
+        return self._comparison.stage.chosen
+
+    @property
+    def baseline(self) -> str | None:
+        rely(Reliance.COMPANY)
+        return self._comparison.stage.inputs.experiment.baseline
+
+    def read_in_batches(self, rows: Indices) -> Iterator[Values]:
+        """Some members at a time, if all would be too many."""
+        return (read(rows) for read in self._batches or [self._read_whole])
+
+    def read_forecast(self, rows: Indices) -> Values:
+        return np.concatenate(list(self.read_in_batches(rows)), axis=1) if self._batches else self._read_whole(rows)
 
     def read_truth(self, rows: Indices) -> Values:
         if self._read_truth is None:
@@ -136,12 +170,15 @@ class PlannedSubject(Subject):
         variable, forecast = variable or self.variable, forecast or self.forecast
         if forecast not in (named := self._comparison.stage.inputs.experiment.forecasts):
             raise InputError(f"A metric names the forecast '{forecast}', but there are only {', '.join(named)}.")
+        if (variable, forecast) != (self.variable, self.forecast):
+            rely(Reliance.COMPANY)
         subjects = self._comparison.sibling(variable).subjects
         if forecast not in subjects:
             raise NotApplicable(f"needs {variable} from {forecast} too")
         return subjects[forecast]
 
     def climate(self, spec: ClimatologySpec | None, statistic: Statistic | None = None) -> Reader:
+        rely(Reliance.CLIMATE)
         return self._comparison.climate(self, spec, statistic)
 
     def native(self, *, truth: bool = False) -> Native:

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +16,7 @@ import pandas as pd
 from wxlens.data import InputError, format_time, replacing
 from wxlens.data.errors import listing
 from wxlens.data.library import fingerprint
+from wxlens.data.locking import writing_into
 from wxlens.engine.material import TrainingMaterial
 from wxlens.experiment import Experiment, ModelForecast, Training
 from wxlens.experiment.keys import dump_with_model
@@ -64,8 +67,10 @@ class TrainingRun:
         self._check(
             folder, [*snapshots, *(file for own in members for file in (own.weights, own.history, own.progress))]
         )
-        if unfinished := [number for number, files in enumerate(members) if not files.weights.exists()]:
-            self._train(folder, {number: members[number] for number in unfinished}, progress)
+        if unfinished := {number: files for number, files in enumerate(members) if not files.weights.exists()}:
+            # The further devices' copies of the program work under the first one's lock.
+            with nullcontext() if int(os.environ.get("LOCAL_RANK", 0)) else writing_into(folder):
+                self._train(folder, unfinished, progress)
         history = pd.concat(pd.read_csv(files.history).assign(member=at + 1) for at, files in enumerate(members))
         return Trained([files.weights for files in members], snapshots, history.reset_index(drop=True))
 

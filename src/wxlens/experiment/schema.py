@@ -22,8 +22,9 @@ from wxlens.data.errors import suggestion
 from wxlens.data.options import Years
 from wxlens.data.regions import Region
 from wxlens.data.regridding import Method
+from wxlens.data.seasons import Season
 from wxlens.experiment.keys import Listed, as_list, dump_with_model, with_model
-from wxlens.experiment.selection import Leads, Season, Starts
+from wxlens.experiment.selection import Leads, Starts
 from wxlens.experiment.training import Training
 from wxlens.modelling.perturbations import Perturbation
 from wxlens.plugin import MetricChoice, Model
@@ -184,6 +185,8 @@ class Experiment(Options):
             return f"'{forecast.training}' is none of the `trainings`. {suggestion(forecast.training, self.trainings)}"
         if training and (training.model.name != forecast.model.name or forecast.model.checkpoint):
             return f"with that `training`, its model must be '{training.model.name}', and it takes no `checkpoint`"
+        if training and training.devices > 1:
+            return "a training on several `devices` starts its program again for each, so run it with `wxlens train`"
         if forecast.snapshots and not (training and training.snapshots):
             return "`snapshots` needs a `training` that has some"
         if forecast.free_run and forecast.free_run[1] <= forecast.free_run[0]:

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from wxlens.data import Duration, EndTime, InputError, Options, Seconds, Time
-from wxlens.data.times import NONE, month_number
+from wxlens.data.seasons import in_season  # noqa: F401
+from wxlens.data.times import NONE
 
 MOST_LEADS = 1_000_000
-_MONTH_INITIALS = "JFMAMJJASOND"
 
 Step = Annotated[Duration, Field(gt=0)]
 Lead = Annotated[Duration, Field(ge=0)]
@@ -88,23 +88,3 @@ class Leads(_Selection):
         if self.to is not None and step and self.to // step > MOST_LEADS:
             raise InputError(f"`leads` asks for more than the limit of {MOST_LEADS:,} leads.")
         return None if self.to is None or not step else np.arange(self.start, self.to + 1, step)
-
-
-def season_months(season: str) -> list[int]:
-    """Months counted from 0."""
-    first = (_MONTH_INITIALS * 2).find(season)
-    if first < 0 or not 2 <= len(season) <= 12:
-        raise ValueError(f"'{season}' is not a season. Write the initials of two or more months in a row, such as DJF")
-    return [(first + offset) % 12 for offset in range(len(season))]
-
-
-def in_season(times: Seconds, season: str) -> NDArray[np.bool_]:
-    return np.isin(month_number(times) % 12, season_months(season))
-
-
-def _checked_season(season: str) -> str:
-    season_months(season.upper())
-    return season.upper()
-
-
-Season = Annotated[str, AfterValidator(_checked_season)]

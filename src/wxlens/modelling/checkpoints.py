@@ -43,7 +43,7 @@ class CheckpointModel(Model):
         def located(name: Any) -> Any:
             if not isinstance(name, str | os.PathLike) or name in cls.published:
                 return name
-            return str((info.context or {}).get("folder", Path()) / user_path(name))
+            return str(((info.context or {}).get("folder", Path()) / user_path(name)).absolute())
 
         if info.field_name == "control_checkpoint":
             return located(value)
@@ -65,6 +65,13 @@ class CheckpointModel(Model):
             if not (control and glob.has_magic(name) and file.samefile(control[0]))
         ]
 
+    def files(self) -> list[Path]:
+        """All that its forecasts depend on: the checkpoints, and the statistics or graphs that may go with them."""
+        checkpoints = self.checkpoints()
+        places = {place for checkpoint in checkpoints for place in _places(checkpoint) if place.is_dir()}
+        sisters = (file for place in places for file in place.iterdir() if file.suffix in (".nc", ".npy", ".onnx"))
+        return checkpoints + sorted(sisters)
+
     def build(self, request: Request) -> Sequence[Stepper]:
         files = self.checkpoints()
         steppers = {file: self.stepper(file, request) for file in dict.fromkeys(files)}
@@ -83,10 +90,14 @@ class CheckpointModel(Model):
         return f"As `checkpoint` (--checkpoint), give a file{published}."
 
 
+def _places(checkpoint: Path) -> tuple[Path, ...]:
+    folder = checkpoint.absolute().parent
+    return folder, folder / "stats", folder.parent / "stats"
+
+
 def beside(checkpoint: Path, name: str) -> Path:
     """A file of statistics: beside the checkpoint, in `stats/` beside it, or in `stats/` beside its folder."""
-    folder = checkpoint.absolute().parent
-    places = (folder, folder / "stats", folder.parent / "stats")
+    places = _places(checkpoint)
     for place in places:
         if (place / name).is_file():
             return place / name

@@ -7,6 +7,7 @@ from wxlens.data import InputError
 EXTRAS = {
     "models": ("torch", "lightning_fabric", "safetensors", "trimesh", "rtree"),
     "pangu": ("onnxruntime",),
+    "cluster": ("distributed",),
     "ace": ("torch", "fme"),
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -57,7 +58,7 @@ class Network(torch.nn.Module):
         return torch.tensor([getattr(self.layout.moments[name], which) for name in variables]).reshape(-1, 1)
 
     def start(self, frames: Tensor, statics: Tensor, time: Seconds) -> State:
-        times = time[:, None] - self.layout.time_step * torch.arange(self.layout.frames - 1, -1, -1).numpy()
+        times = time[:, None] - self.layout.time_step * np.arange(self.layout.frames - 1, -1, -1)
         forcings = self.forcings_at(times.ravel()).unflatten(0, times.shape)
         return State(frames, forcings.to(frames), statics, time)
 

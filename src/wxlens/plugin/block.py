@@ -46,7 +46,10 @@ class Block:
         truth: Values,
         zones: Zones,
         needs: Set[Summary],
+        window: slice = slice(None),
     ) -> None:
+        self.window = window
+        """Its part of the subject's points. Only `pointwise` metrics are ever given less than all."""
         self.subject, self.rows, self.zones, self.needs = subject, rows, zones, needs
         self.forecast = forecast
         """`[case, member, point]`. A control comes first."""
@@ -132,7 +135,8 @@ class Block:
 
     def with_values(self, forecast: Values, truth: Values, needs: Set[Summary] | None = None) -> "Block":
         """The same cases with other values, such as those clipped at a threshold."""
-        block = Block(self.subject, self.rows, forecast, truth, self.zones, self.needs if needs is None else needs)
+        needs = self.needs if needs is None else needs
+        block = Block(self.subject, self.rows, forecast, truth, self.zones, needs, self.window)
         block.company = self.company
         return block
 
@@ -150,8 +154,8 @@ class Block:
 
     def climatology(self, spec: ClimatologySpec | None = None) -> Values:
         """The climatological mean `[case, point]`. By default from the experiment's `climatology`."""
-        return self.subject.climate(spec)(self.rows)[:, 0]
+        return self.subject.climate(spec)(self.rows)[:, 0, self.window]
 
     def climate(self, spec: ClimatologySpec | None, statistic: Statistic) -> Values:
         """`[case, statistic, point]`, from the history of each case's calendar month and hour."""
-        return self.subject.climate(spec, statistic)(self.rows)
+        return self.subject.climate(spec, statistic)(self.rows)[..., self.window]

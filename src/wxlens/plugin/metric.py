@@ -52,6 +52,8 @@ class Metric(Plugin):
     view: ClassVar[View] = View()
     needs: ClassVar[frozenset[Summary]] = frozenset()
     needs_truth: ClassVar[bool] = True
+    pointwise: ClassVar[bool] = False
+    """Its sums or fields of a block take each point by itself, so a very large case can be scored in tiles."""
     depends_on_members: ClassVar[bool] = False
     """An equally good ensemble of another size would score differently."""
 

@@ -38,11 +38,20 @@ class Subject(ABC):
     zones: Zones
     cases: Cases
     """Those of all forecasts of the variable. A block's `rows` index them."""
-    forecasts: tuple[str, ...]
-    """Every forecast that has the variable."""
-    variables: tuple[str, ...]
-    """The experiment's."""
-    baseline: str | None
+
+    @property
+    @abstractmethod
+    def forecasts(self) -> tuple[str, ...]:
+        """Every forecast that has the variable."""
+
+    @property
+    @abstractmethod
+    def variables(self) -> tuple[str, ...]:
+        """The experiment's."""
+
+    @property
+    @abstractmethod
+    def baseline(self) -> str | None: ...
 
     @property
     def grid(self) -> Grid:

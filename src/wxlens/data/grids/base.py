@@ -125,17 +125,18 @@ class Grid(ABC):
         return (lambda values: values.take(nearest, axis=-1)) if np.isfinite(distance).all() else None
 
     @cached_property
-    def _digest(self) -> bytes:
+    def digest(self) -> bytes:
+        """The same for the same points in the same order."""
         digest = hashlib.sha1(f"{type(self)}{self.shape}".encode(), usedforsecurity=False)
         for coordinate in self.coordinates():
             digest.update(str(coordinate.shape).encode() + coordinate.tobytes())
         return digest.digest()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Grid) and self._digest == other._digest
+        return isinstance(other, Grid) and self.digest == other.digest
 
     def __hash__(self) -> int:
-        return hash(self._digest)
+        return hash(self.digest)
 
 
 class CellGrid(Grid):

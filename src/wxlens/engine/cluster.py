@@ -1,0 +1,146 @@
+"""Doing a plan's tasks on dask.distributed. Each worker plans the experiment itself, once, and reads its own data."""
+
+import io
+import itertools
+import os
+import pickle
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cachetools
+
+from wxlens.data import InputError
+from wxlens.data.parallel import without_blas_threads
+from wxlens.engine.identity import code_version, digest
+from wxlens.engine.plan import Plan
+from wxlens.engine.studies import Job, Result
+from wxlens.engine.tasks import Done, Task, do_task, tasks_at_once
+from wxlens.modelling import require_extra
+
+_TASKS_PER_THREAD = 4
+_MOST_SUBMITTED = 2000
+"""More would only weigh on the scheduler."""
+_PATIENCE_SECONDS = 10
+
+
+class Cluster:
+    def __init__(self, client: Any, plan: Plan) -> None:
+        import cloudpickle
+        import dask
+
+        class AbsolutePaths(cloudpickle.Pickler):  # type: ignore[misc]
+            """A worker has its own working directory."""
+
+            def reducer_override(self, value: Any) -> Any:
+                return (Path, (str(value.absolute()),)) if isinstance(value, Path) else super().reducer_override(value)
+
+        AbsolutePaths(buffer := io.BytesIO()).dump((plan.experiment, plan.inputs.output))
+        self._client, self._plan, name = client, plan, f"wxlens-plan-{uuid.uuid4().hex}"
+        # As a task, the scheduler can hand it to a worker that joins or restarts later.
+        self._order = client.compute(dask.delayed((name, _outline(plan), buffer.getvalue()), name=name, traverse=False))
+
+    @property
+    def least_tasks(self) -> int:
+        return _TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values()))
+
+    def score(self, tasks: Sequence[Task]) -> Iterator[Done]:
+        """As they finish."""
+        from distributed import as_completed
+
+        waiting = (self._submit(_score, task) for task in tasks)
+        running = as_completed(list(itertools.islice(waiting, _MOST_SUBMITTED)), loop=self._client.loop)
+        for future in running:
+            yield from _result(future)
+            running.update(list(itertools.islice(waiting, 1)))
+
+    def spread(
+        self, method: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+    ) -> Iterator[Result]:
+        study = self._plan.studies.index(method.__self__)  # type: ignore[attr-defined]
+        waiting = (self._submit(_study, study, method.__name__, job, at_once) for job in jobs)
+        running = list(itertools.islice(waiting, self.least_tasks))
+        while running:
+            yield _result(running.pop(0))
+            running += itertools.islice(waiting, 1)
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        # Pickled here, or Dask would search every job for tasks of its own.
+        return self._client.submit(function, self._order, pickle.dumps(arguments), pure=False)
+
+
+@contextmanager
+def connected(scheduler: Any, plan: Plan) -> Iterator[Cluster]:
+    """`scheduler` is an address, or a Dask cluster or client."""
+    require_extra("cluster", "A scheduler")
+    from distributed import Client
+
+    if isinstance(scheduler, Client):
+        yield Cluster(scheduler, plan)
+        return
+    try:
+        client = Client(scheduler, timeout=_PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}. Check that it runs.") from None
+    with client:
+        yield Cluster(client, plan)
+
+
+def _result(future: Any) -> Any:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker:
+        raise InputError("One task has killed several workers in turn. Give each worker more memory.") from None
+
+
+def _outline(plan: Plan) -> str:
+    """What a worker must find alike, as tasks name cases by their rows."""
+    files = [
+        [(each.get("size"), each.get("url")) for each in source.provenance.fingerprints]
+        for source in plan.inputs.library.sources
+    ]
+    cases = [(work.comparison.variable, str(work.comparison.cases), len(work.comparison.cases)) for work in plan.work]
+    return digest(files, cases, [study.size for study in plan.studies], code_version([]))
+
+
+class _Twin:
+    """A worker's own plan."""
+
+    def __init__(self, outline: str, pickled: bytes) -> None:
+        from distributed import get_worker
+
+        os.environ.setdefault("WXLENS_THREADS", str(get_worker().state.nthreads))
+        self.plan = Plan(*pickle.loads(pickled))
+        if _outline(self.plan) != outline:
+            raise InputError("A worker finds other files or another wxlens than this machine. Give all the same.")
+        self.room = threading.Semaphore(tasks_at_once(self.plan) if self.plan.work else 1)
+        self.study_rooms: dict[int | None, threading.Semaphore] = {}
+
+
+_planning = threading.Lock()
+_twins = cachetools.LRUCache[str, _Twin](1)
+
+
+def _twin(order: tuple[str, str, bytes]) -> _Twin:
+    with _planning:
+        if order[0] not in _twins:
+            _twins.clear()
+            _twins[order[0]] = _Twin(*order[1:])
+        return _twins[order[0]]
+
+
+def _score(order: tuple[str, str, bytes], arguments: bytes) -> list[Done]:
+    twin = _twin(order)
+    with twin.room, without_blas_threads():
+        return list(do_task(twin.plan, *pickle.loads(arguments)))
+
+
+def _study(order: tuple[str, str, bytes], arguments: bytes) -> Any:
+    twin, (study, method, job, at_once) = _twin(order), pickle.loads(arguments)
+    with twin.study_rooms.setdefault(at_once, threading.Semaphore(at_once or _MOST_SUBMITTED)):
+        return getattr(twin.plan.studies[study], method)(job)

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+import wxlens
+from synthetic import HOUR, START, area_mean, pick
+from toy_models import Extrapolating, Extrapolation, gain_file
+
+
+@pytest.fixture
+def model(tmp_path):
+    return Extrapolation(checkpoint=gain_file(tmp_path / "half.pt", 0.5))
+
+
+def by_hand(analyses, steps, start=1, gain=0.5):
+    """t2m at the start and after each step."""
+    states = list(analyses.t2m.values[start - 1 : start + 1].astype(float))
+    for _ in range(steps):
+        states.append(states[-1] + gain * (states[-1] - states[-2]) + 1)
+    return np.array(states[1:])
+
+
+@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
+def test_forecast_is_read_back_by_xarray_and_wxlens(model, analyses, tmp_path, name):
+    wxlens.forecast(model, analyses, [START, START + 12 * HOUR], "18h", output=tmp_path / name)
+    expected = by_hand(analyses, 3, start=3)
+    with xr.open_dataset(tmp_path / name) as plain:
+        for stored in (plain, wxlens.open_dataset(tmp_path / name)):
+            assert stored.t2m.dims == ("init_time", "lead_time", "lat", "lon")
+            own = stored.sel(init_time=START + 12 * HOUR)
+            np.testing.assert_allclose(own.t2m.sel(lead_time=6 * HOUR * np.arange(4)), expected, rtol=1e-6)
+            np.testing.assert_allclose(own.tp.sel(lead_time=18 * HOUR), expected[2] / 100, rtol=1e-6)
+    assert {path.name for path in tmp_path.iterdir()} == {"half.pt", name}
+
+
+def test_rain_adds_up_over_the_steps_that_are_not_scored(model, analyses):
+    results = wxlens.score(model, analyses, variables=["tp24h", "t2m"], inits=START, leads=["6h", "30h"])
+    rain = analyses.tp[3:7].sum("time")
+    error = by_hand(analyses, 5)[1:5].sum(axis=0) / 100 - rain
+    assert pick(results, "bias", variable="tp24h") == pytest.approx(float(area_mean(error)), rel=1e-5)
+    assert pick(results, "bias", "lead_hours", variable="tp24h") == 30
+
+
+def test_storing_in_an_experiment_takes_each_step_once(model, analyses, tmp_path, monkeypatch):
+    steps, forward = [], Extrapolating.forward
+    monkeypatch.setattr(Extrapolating, "forward", lambda *given: steps.append(1) or forward(*given))
+    last = analyses.time.values[-2]
+    spec = {"model": model, "store": tmp_path / "kept.zarr"}
+    results = wxlens.score({"M": spec}, analyses, variables="t2m", inits=[START, last], leads={"to": "18h"})
+    assert len(steps) == 6
+    assert pick(results, "rmse", "cases").tolist() == [2, 2, 1, 1]
+    kept = wxlens.open_dataset(tmp_path / "kept.zarr")
+    np.testing.assert_allclose(kept.t2m[1], by_hand(analyses, 3, start=22), rtol=1e-6)
+    again = wxlens.score({"M": tmp_path / "kept.zarr"}, analyses, variables="t2m")
+    np.testing.assert_allclose(again.table.value, results.table.value, atol=1e-5)
+
+
+def test_a_blow_up_is_the_models_failure_and_costs_the_others_nothing(analyses, tmp_path):
+    wild = Extrapolation(checkpoint=gain_file(tmp_path / "wild.pt", 1e25))
+    forecasts = {"wild": {"model": wild}, "persistence": "persistence"}
+    results = wxlens.score(forecasts, analyses, variables="t2m", inits=START, leads=["6h", "12h"], metrics="bias")
+    assert np.isnan(pick(results, "bias", forecast="wild", lead_hours=12))
+    assert pick(results, "bias", "cases", forecast="persistence").tolist() == [1, 1]
+    assert "stopped being finite" in results.run.forecasts["wild"].failures[0].message
+    with pytest.warns(RuntimeWarning, match="stopped being finite at 12h"):
+        stored = wxlens.forecast(wild, analyses, START, "18h")
+    assert stored.t2m.isnull().all(("lat", "lon")).values.tolist() == [[False, False, True, True]]
+
+
+def test_training_years_mark_the_scores_in_them(model, analyses):
+    earlier = analyses.assign_coords(time=analyses.time - 12 * HOUR)
+    results = wxlens.score(model, earlier, variables="t2m", inits=START - 12 * HOUR, leads=["6h", "12h"])
+    (marks,) = results.run.forecasts["extrapolation"].in_training
+    assert (marks.lead_hours, marks.share) == ([6], 0.5)
+
+
+def test_what_a_model_lacks_is_named(model, analyses):
+    with pytest.raises(wxlens.InputError, match=r"lacks t2m .*lacks orog"):
+        wxlens.forecast(model, analyses[["tp"]], START, "6h")
+    with pytest.raises(wxlens.InputError, match="6h before the start"):
+        wxlens.forecast(model, analyses, START - 6 * HOUR, "6h")
+    with pytest.raises(wxlens.InputError, match="only on part"):
+        wxlens.forecast(model, analyses.isel(lon=slice(3)), START, "6h")
+    with pytest.raises(wxlens.InputError, match="has no weights"):
+        wxlens.forecast(Extrapolation(), analyses, START, "6h")
+    ground = analyses[["orog"]]
+    assert wxlens.forecast(model, analyses[["t2m"]], START, "6h", statics=ground).t2m.notnull().all()
+
+
+def test_only_its_own_forecasts_are_replaced(cli, analyses, tmp_path):
+    analyses.to_netcdf(tmp_path / "analyses.nc")
+    words = ("forecast", "persistence", "--initial", "analyses.nc", "--init", "2024-01-01", "-v", "t2m", "--lead")
+    assert "will not be replaced" in " ".join(cli(*words, "1d", "-o", "analyses.nc", status=2).split())
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "analyses.nc"), analyses)
+    for name in ("p.nc", "p.zarr"):
+        cli(*words, "1d", "-o", name)
+        cli(*words, "2d", "--every", "24h", "--set", "perturbation=noise", "--set", "members=3", "-o", name)
+        assert dict(wxlens.open_dataset(name).sizes) == {
+            "init_time": 1,
+            "lead_time": 3,
+            "member": 3,
+            "lat": 4,
+            "lon": 8,
+        }
+
+
+def test_starts_are_counted_from_one_day_for_all_forecasts(analyses):
+    whole = wxlens.forecast("persistence", analyses[["t2m"]], {"start": START, "every": "24h"}, "6h")
+    late = whole.isel(init_time=slice(1, None))
+    results = wxlens.score({"whole": whole, "late": late}, analyses, inits={"every": "48h"}, metrics="rmse")
+    assert set(results.table.cases) == {3}

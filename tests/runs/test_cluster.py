@@ -1,0 +1,72 @@
+import contextlib
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pytest
+import yaml
+
+import synthetic
+import wxlens
+from toy_models import LAT, LON, Extrapolation, Fatal, gain_file
+from wxlens.engine import limits
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A scheduler and two worker processes on loopback, in another working directory than the tests."""
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with contextlib.chdir(folder := tmp_path_factory.mktemp("workers")):
+        made = distributed.LocalCluster(n_workers=2, threads_per_worker=1, local_directory=folder, **options)
+    with made:
+        yield made
+
+
+def test_workers_read_their_own_data_and_give_the_same_results(cluster, study, cli):
+    study.data["B"].t2m[4, 0, :, 2] = np.nan
+    study.write("B", [4])
+    experiment = {"forecasts": {"A": "A", "B": "B"}, "truth": "truth.nc", "metrics": ["crps", "maps"], "reports": []}
+    Path("run.yaml").write_text(yaml.safe_dump(experiment))
+    cli("run", "run.yaml", "--scheduler", cluster.scheduler_address, "-o", "out")
+    assert not study.read
+    wxlens.run("run.yaml", output="out")
+    assert not study.read
+    study.assert_same(wxlens.load("out"), wxlens.run("run.yaml"))
+
+
+def test_rollouts_and_all_three_kinds_of_metric(cluster, study, tmp_path):
+    values = np.random.default_rng(0).normal(280, 2, (4 * 40, 4, 8))
+    analyses = synthetic.truth(values, lat=list(LAT), lon=list(LON), every=6)
+    analyses["orog"] = (analyses.t2m[0].drop_vars("time") * 0).assign_attrs(units="m")
+    analyses.to_netcdf(tmp_path / "era.nc")
+    experiment = {
+        "forecasts": {"M": Extrapolation(checkpoint=gain_file(tmp_path / "gain.pt", 0.5))},
+        "truth": tmp_path / "era.nc", "variables": "t2m", "inits": {"every": "24h"}, "leads": {"to": "42h"},
+        "metrics": ["rmse", "climate_bias", {"sensitivity": {"variable": "t2m", "lead": "12h", "region": "tropics"}}],
+    }  # fmt: skip
+    spread = wxlens.run(experiment, scheduler=cluster)
+    assert not study.read
+    with distributed.Client(cluster, set_as_default=False) as client:
+        done = client.run_on_scheduler(
+            lambda dask_scheduler: set(dask_scheduler.task_prefixes) | set(dask_scheduler.cumulative_worker_metrics)
+        )
+    assert "_study" in str(done)
+    study.assert_same(spread, wxlens.run(experiment))
+
+
+def test_a_killed_worker_changes_nothing(cluster, study, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BLOCK_VALUES", 1)
+    (fuse := tmp_path / "fuse").touch()
+    experiment = study.experiment(metrics=["crps", "maps", Fatal(fuse=fuse)])
+    spread = wxlens.run(experiment, scheduler=cluster.scheduler_address)
+    assert not fuse.exists()
+    study.assert_same(spread, wxlens.run(experiment))
+
+
+def test_a_workers_error_reaches_the_user_as_it_is(cluster, study):
+    study.data["A"]["t2m"] -= 273
+    study.write("A", [5])
+    with pytest.raises(wxlens.InputError, match=r"5\.nc.*plainly in degC"):
+        wxlens.run(study.experiment(), scheduler=cluster)
+    with pytest.raises(wxlens.InputError, match="Cannot reach a Dask scheduler at nonsense://"):
+        wxlens.run(study.experiment(), scheduler="nonsense://127.0.0.1:1")
