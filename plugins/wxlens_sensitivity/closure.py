@@ -1,12 +1,12 @@
 """How much of the true change in error the impacts account for."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from wxlens.plugin import Outcome, Probe, Trial
-from wxlens_sensitivity.ledger import Ledger, closure
+from wxlens.data import Floats
+from wxlens.plugin import Outcome, Probe, Sums, Trial
+from wxlens_sensitivity.ledger import Ledger
 from wxlens_sensitivity.norms import Judged
-from wxlens_sensitivity.starts import each_start
+from wxlens_sensitivity.starts import Entry, Start
 
 
 class Closure(Judged):
@@ -15,13 +15,18 @@ class Closure(Judged):
     name = "fsoi_closure"
     reading = "At 1 the impacts account for the whole change. Far from 1 the model is too nonlinear: raise `nodes`."
 
-    def measure(self, probe: Probe, trials: Iterable[Trial]) -> Ledger:
-        ledger = Ledger(probe, [])
-        for start in each_start(self, probe, trials):
-            for norm, own in start.impacts:
-                ledger.add(norm, start.trial.start, estimate=own.total, change=own.change)
-        return ledger
+    def measure(self, probe: Probe, trial: Trial) -> Entry:
+        start = Start(self, probe, trial)
+        for norm, own in start.impacts():
+            start.entry.add(norm, own)
+        return start.entry
 
-    def conclude(self, measured: Mapping[Probe, Any]) -> Outcome:
-        """From any ledger with the sums `estimate` and `change`."""
-        return Outcome([score for ledger in measured.values() for score in ledger.scores(closure, "1", [""])])
+    def gather(self, probe: Probe, measurements: Iterable[Entry]) -> Ledger:
+        return Ledger(self, probe, [], measurements)
+
+    def conclude(self, measured: Mapping[Probe, Ledger]) -> Outcome:
+        return Outcome([score for ledger in measured.values() for score in ledger.scores(_ratio, "1", [""])])
+
+
+def _ratio(sums: Sums) -> Floats:
+    return sums["estimate"] / sums["change"]

@@ -8,14 +8,14 @@ import xarray as xr
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from wxlens.data import Floats, Seconds
+from wxlens.data import Floats, Seconds, listing
 from wxlens.plugin import Bars, ModelMetric, NotApplicable, Outcome, Probe, Sums, Trial
 from wxlens_sensitivity.closure import Closure
 from wxlens_sensitivity.labelling import by_probe
 from wxlens_sensitivity.ledger import Ledger
 from wxlens_sensitivity.norms import Judged
-from wxlens_sensitivity.selection import OneOrMore, Selection
-from wxlens_sensitivity.starts import Start, each_start
+from wxlens_sensitivity.selection import OneOrMore, Selection, weather
+from wxlens_sensitivity.starts import Entry, Start
 
 
 class Withheld(Selection):
@@ -53,28 +53,29 @@ class Denial(Judged):
         if len({own.part for own in withheld}) < len(withheld):
             raise NotApplicable("withholds two things of one name. Give each its own `name`")
         for own in withheld:
-            own.kinds([kind for kind in probe.inputs if not kind.fixed])
+            own.kinds(weather(probe))
             own.check_stations(probe)
         return super().starts(probe)
 
-    def measure(self, probe: Probe, trials: Iterable[Trial]) -> Ledger:
-        withheld = self._withheld(probe)
-        ledger, counts = Ledger(probe, [own.part for own in withheld]), np.zeros(len(withheld))
-        for start in each_start(self, probe, trials):
-            rows, values = [_rows(probe, start, own) for own in withheld], start.trial.inputs.values
-            counts += [own.sum() for own in rows]
-            stand_in = start.background if probe.grid or self.fill == "background" else np.nan
-            control = _errors(start, values)
-            without = [_errors(start, np.where(own, stand_in, values)) if own.any() else control for own in rows]
-            changes = dict(zip(start.goals, (control - without).T, strict=True))
-            for norm, own in start.impacts:
-                impacts = [own.by_row[chosen].sum(dtype=float) for chosen in rows]
-                ledger.add(
-                    norm, start.trial.start, denial=changes[norm], fsoi=impacts, estimate=own.total, change=own.change
-                )
-        for own, number in zip(withheld, counts, strict=True):
-            if not number:
-                probe.note(f"denial withheld nothing as '{own.part}', since the inputs hold no such data")
+    def measure(self, probe: Probe, trial: Trial) -> Entry:
+        start, values = Start(self, probe, trial), trial.inputs.values
+        if not start.goals:
+            return start.entry
+        rows = [_rows(probe, start, own) for own in self._withheld(probe)]
+        stand_in = start.background if probe.grid or self.fill == "background" else np.nan
+        control = _errors(start, values)
+        without = [_errors(start, np.where(own, stand_in, values)) if own.any() else control for own in rows]
+        changes = dict(zip(start.goals, (control - without).T, strict=True))
+        for norm, own in start.impacts():
+            impacts = [own.by_row[chosen].sum(dtype=float) for chosen in rows]
+            start.entry.add(norm, own, denial=changes[norm], fsoi=impacts, count=np.sum(rows, axis=1))
+        return start.entry
+
+    def gather(self, probe: Probe, measurements: Iterable[Entry]) -> Ledger:
+        ledger = Ledger(self, probe, [own.part for own in self._withheld(probe)], measurements)
+        counts = np.sum([ledger.estimate(norm, lambda sums: sums["count"]).value for norm in ledger.norms], axis=0)
+        if idle := [part for part, number in zip(ledger.parts, counts, strict=True) if not number]:
+            probe.note(f"denial withheld nothing as {listing(idle)}, since the inputs hold no such data")
         return ledger
 
     def conclude(self, measured: Mapping[Probe, Ledger]) -> Outcome:
@@ -104,7 +105,7 @@ class Denial(Judged):
         return {"fsoi": _Estimate.like(self), "closure": Closure.like(self)}
 
     def _withheld(self, probe: Probe) -> list[Withheld]:
-        return list(self.withhold or (Withheld(variable=(kind.name,)) for kind in probe.inputs if not kind.fixed))
+        return list(self.withhold or (Withheld(variable=(kind.name,)) for kind in weather(probe)))
 
 
 class _Estimate(Denial):

@@ -9,13 +9,13 @@ from pydantic import Field
 from wxlens.data import Seconds
 from wxlens.plugin import ModelMetric, Outcome, Probe, Score, Trial
 from wxlens_sensitivity import fsoi_figures
-from wxlens_sensitivity.book import STATISTICS, Book
+from wxlens_sensitivity.book import STATISTICS, Book, Page
 from wxlens_sensitivity.closure import Closure
 from wxlens_sensitivity.labelling import one_table
 from wxlens_sensitivity.norms import Judged, Norm
 from wxlens_sensitivity.samples import check_size
-from wxlens_sensitivity.selection import Names, named
-from wxlens_sensitivity.starts import each_start
+from wxlens_sensitivity.selection import Names, named, weather
+from wxlens_sensitivity.starts import Start
 
 
 class Fsoi(Judged):
@@ -37,18 +37,19 @@ class Fsoi(Judged):
 
     def starts(self, probe: Probe) -> Seconds:
         starts = super().starts(probe)
-        named([kind for kind in probe.inputs if not kind.fixed], self.show or ())
+        named(weather(probe), self.show or ())
         if probe.grid is None and self.per_observation:
             rounds = len(starts) * len(self.leads(probe)) * len(self.regions(probe))
             check_size(probe, rounds, "Narrow `inits`, or give fsoi `per_observation: false`.")
         return starts
 
-    def measure(self, probe: Probe, trials: Iterable[Trial]) -> Book:
+    def measure(self, probe: Probe, trial: Trial) -> Page:
         first = Norm(self.leads(probe)[0], next(iter(self.regions(probe))), self.norm_name(probe))
-        book, split = Book(probe, first, self.cell, self.per_observation), self.split and len(self.verified(probe)) > 1
-        for start in each_start(self, probe, trials, split):
-            book.enter(start)
-        return book
+        start = Start(self, probe, trial, self.split and len(self.verified(probe)) > 1)
+        return Page.of(probe, start, first, self.cell, self.per_observation)
+
+    def gather(self, probe: Probe, measurements: Iterable[Page]) -> Book:
+        return Book(self, probe, measurements, self.cell)
 
     def conclude(self, measured: Mapping[Probe, Book]) -> Outcome:
         tables = {}

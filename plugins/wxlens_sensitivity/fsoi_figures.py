@@ -8,8 +8,7 @@ import xarray as xr
 from wxlens.plugin import Bars, Cloud, Figure, HeatMap, Kind, Map, Probe
 from wxlens_sensitivity.book import STATISTICS, Book
 from wxlens_sensitivity.labelling import by_probe, families
-from wxlens_sensitivity.samples import strongest
-from wxlens_sensitivity.selection import named
+from wxlens_sensitivity.selection import shown, weather
 
 _LONG_NAMES = {
     "share": "share of the impact",
@@ -62,9 +61,9 @@ def details(books: Mapping[Probe, Book], show: Sequence[str] | None, least: int)
     """Maps, and impact against innovation, of a few data types."""
     for ending, probes in families(books).items():
         own, least_here = {probe: books[probe] for probe in probes}, 1 if probes[0].grid else least
-        shown = {kind.name: kind for probe in probes for kind in _shown(probe, books[probe], show)}.values()
+        kinds = {kind.name: kind for probe in probes for kind in _shown(probe, books[probe], show)}.values()
         places = sorted({place for book in own.values() for place in book.verifying})
-        for kind in shown:
+        for kind in kinds:
             shares = by_probe({probe: book.spread.shares(book.wholes, kind, least_here) for probe, book in own.items()})
             if np.isnan(shares).all():
                 probes[0].note(f"no map of the impact of {kind.name}: no cell has `min_count: {least}` values")
@@ -80,7 +79,7 @@ def details(books: Mapping[Probe, Book], show: Sequence[str] | None, least: int)
                 signed=True,
                 places=places,
             )
-        for kind in shown:
+        for kind in kinds:
             clouds = {probe: book.spread.cloud(book.wholes, kind) for probe, book in own.items()}
             x, y = (by_probe({probe: pair[axis] for probe, pair in clouds.items()}) for axis in range(2))
             yield Cloud(
@@ -95,9 +94,8 @@ def details(books: Mapping[Probe, Book], show: Sequence[str] | None, least: int)
 
 
 def _shown(probe: Probe, book: Book, show: Sequence[str] | None) -> list[Kind]:
-    kinds = [kind for kind in probe.inputs if not kind.fixed]
     totals = book.estimate(book.wholes[0], STATISTICS["total"][0]).value
-    return named(kinds, show) if show else strongest(dict(zip(kinds, totals, strict=True)))
+    return shown(weather(probe), show, totals)
 
 
 def _panels(values: xr.DataArray) -> list[str]:

@@ -15,21 +15,24 @@ _AT_ONCE = 2000
 """Candidates that are resampled together."""
 
 
+def station_sums(sheet: Sheet, impacts: Values) -> pd.DataFrame:
+    """By data type and station."""
+    names = per_row(sheet.layers, (layer.kind.name for layer in sheet.layers))
+    rows = pd.DataFrame({"data_type": names, "station": sheet.stations, "impact": impacts.astype(float)})
+    return rows.groupby(["data_type", "station"], sort=False)["impact"].agg(["sum", "size"])
+
+
 class Suspects:
-    """One norm's impacts at each start: of each data type, as a whole and at each station."""
+    """One norm's `station_sums` at each start."""
 
     def __init__(self, probe: Probe) -> None:
-        self._probe, self._sums = probe, list[pd.DataFrame]()
-
-    def add(self, sheet: Sheet, impacts: Values) -> None:
-        names = per_row(sheet.layers, (layer.kind.name for layer in sheet.layers))
-        rows = pd.DataFrame({"data_type": names, "station": sheet.stations, "impact": impacts.astype(float)})
-        self._sums.append(rows.groupby(["data_type", "station"], sort=False)["impact"].agg(["sum", "size"]))
+        self._probe, self.sums = probe, list[pd.DataFrame]()
 
     def harmful(self) -> pd.DataFrame:
         """Those with a positive impact at most of their starts, and an interval of its mean that lies above zero.
 
-        Among hundreds of stations some would pass by chance, so the list is cut to a false discovery rate of 5%.
+        Among hundreds of stations some would pass by chance, so their list is cut to a false discovery rate of 5%,
+        and so is that of the data types.
         """
         from scipy.stats import false_discovery_control, norm
 
@@ -47,15 +50,18 @@ class Suspects:
         pieces = np.split(impacts.to_numpy().T, range(_AT_ONCE, len(impacts), _AT_ONCE), axis=1)
         table[["impact", "low", "high"]] = np.hstack([self._mean(piece) for piece in pieces]).T
         chance = norm.sf(_NORMAL_BOUND * table["impact"] / (table["impact"] - table["low"]))
-        sure = false_discovery_control(np.nan_to_num(chance, nan=1)) <= _FALSE_DISCOVERIES
-        table = table[sure & (table["low"] > 0) & (2 * table["harmful_starts"] > table["starts"])].reset_index()
+        whole = table.index.get_level_values("station") == ""
+        sure = pd.Series(chance, table.index).fillna(1).groupby(whole).transform(false_discovery_control)
+        table = table[
+            (sure <= _FALSE_DISCOVERIES) & (table["low"] > 0) & (2 * table["harmful_starts"] > table["starts"])
+        ].reset_index()
         return table.sort_values("impact", ascending=False, ignore_index=True)[list(COLUMNS)]
 
     def _candidates(self) -> pd.DataFrame:
         """By data type, station and start. An empty station stands for all, and a type's only station for none."""
-        if not self._sums:
+        if not self.sums:
             return pd.DataFrame()
-        own = pd.concat(dict(enumerate(self._sums)), names=["start"]).reset_index()
+        own = pd.concat(dict(enumerate(self.sums)), names=["start"]).reset_index()
         shared = own[(own["station"] != "") & (own.groupby("data_type")["station"].transform("nunique") > 1)]
         keys = ["data_type", "station", "start"]
         sums = pd.concat([own.assign(station=""), shared]).groupby(keys).sum()

@@ -1,37 +1,41 @@
 """Sums of impacts, kept for each start so that they give groups and intervals."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from wxlens.data import Floats, Seconds
-from wxlens.plugin import Estimate, Probe, Score, Sums
+from wxlens.data import Floats, Seconds, count, listing
+from wxlens.plugin import Estimate, NotApplicable, Probe, Score, Sums
+from wxlens_sensitivity.cases import note_failures
 from wxlens_sensitivity.labelling import hours, labelled
-from wxlens_sensitivity.norms import Norm
+from wxlens_sensitivity.norms import Judged, Norm
+from wxlens_sensitivity.starts import Entry
 
 Finish = Callable[[Sums], Floats]
 
 
 class Ledger:
-    """By norm and start, named sums with a value for each part, or one for all."""
-
-    def __init__(self, probe: Probe, parts: Sequence[str]) -> None:
+    def __init__(self, metric: Judged, probe: Probe, parts: Sequence[str], entries: Iterable[Entry]) -> None:
         self.probe, self.parts = probe, list(parts)
         self._entries: dict[Norm, dict[int, Mapping[str, ArrayLike]]] = {}
-
-    @property
-    def norms(self) -> list[Norm]:
-        return list(self._entries)
-
-    def add(self, norm: Norm, start: int, **sums: ArrayLike) -> None:
-        self._entries.setdefault(norm, {})[start] = sums
+        failed = unclosed = 0
+        for entry in entries:
+            failed, unclosed = failed + entry.failed, unclosed + entry.open
+            for norm, sums in entry.sums.items():
+                self._entries.setdefault(norm, {})[entry.start] = sums
+        self.norms = list(self._entries)
+        note_failures(probe, metric.name, failed, len(self.norms))
+        if not self.norms:
+            raise NotApplicable(f"finds no truth of {metric.norm_name(probe)} in {listing(metric.regions(probe))}")
+        if metric.nodes == "auto" and unclosed:
+            probe.note(f"{count(unclosed, 'case')} of {metric.name} did not close to 1% with the most nodes")
 
     def scores(self, finish: Finish, units: str, parts: Sequence[str] | None = None) -> Iterator[Score]:
         """`finish` gives a value for each of `parts`, by default the ledger's."""
-        for norm in self._entries:
+        for norm in self.norms:
             starts, sums = self._sums(norm)
             for group, rows in self.probe.groups(starts).items():
                 score = self.probe.scorer(starts[rows], norm.lead, group)
@@ -58,7 +62,3 @@ class Ledger:
         entries = list(self._entries[norm].values())
         sums = {name: np.array([np.ravel(own[name]) for own in entries], float) for name in entries[0]}
         return np.array(list(self._entries[norm])), sums
-
-
-def closure(sums: Sums) -> Floats:
-    return sums["estimate"] / sums["change"]

@@ -90,9 +90,6 @@ class Judged(Diagnostic, Selection):
                     places += [(sheet.grid.lat[points], sheet.grid.lon[points])] * bool(self.stations)
         return goals, Sites(*np.hstack(places)) if places else None
 
-    def nothing_verified(self, probe: Probe) -> NotApplicable:
-        return NotApplicable(f"finds no truth of {self.norm_name(probe)} in {listing(self.regions(probe))}")
-
 
 def _rows(sheet: Sheet, kinds: set[Kind], points: np.ndarray) -> dict[str, np.ndarray]:
     """By data type, those at the chosen points that have a value."""

@@ -3,8 +3,7 @@
 import numpy as np
 
 from wxlens.data import EARTH_RADIUS_KM, Floats, Values, unit_vectors
-from wxlens.plugin import Sheet
-from wxlens.plugin.probe import Area
+from wxlens.plugin import Area, Sheet
 
 UNITS = {"reach": "km", "radius": "km", "west": "%", "south edge": "°N", "north edge": "°N"}
 _BULK = 0.9

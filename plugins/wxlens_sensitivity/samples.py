@@ -2,26 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from wxlens.data import HOUR, InputError, Sites, Values, format_time, split_level
+from wxlens.data import HOUR, InputError, Sites, format_time, split_level
 from wxlens.plugin import Figure, Kind, Layer, Map, Probe, Sheet, on_map
+from wxlens_sensitivity.cases import Case
 from wxlens_sensitivity.labelling import by_probe, families, hours, observation_rows, one_table, physical
 
 _MOST_VALUES = {"grid": 500_000_000, "observations": 30_000_000}
-SHOWN = 4
-
-
-class Sample(NamedTuple):
-    start: int
-    lead: int
-    sheet: Sheet
-    values: Values
-    """By the sheet's rows, in physical units."""
 
 
 def check_size(probe: Probe, samples: int, fix: str) -> None:
@@ -35,7 +27,7 @@ def check_size(probe: Probe, samples: int, fix: str) -> None:
 @dataclass(frozen=True)
 class Samples:
     name: str
-    by_probe: Mapping[Probe, Sequence[Sample]]
+    by_probe: Mapping[Probe, Sequence[Case]]
     units: Callable[[Kind], str]
     same_valid_time: bool = False
     """The dimension of time is `valid_time`, not `init_time`."""
@@ -52,10 +44,12 @@ class Samples:
     def tables(self) -> dict[str, pd.DataFrame]:
         """Of models that read observations."""
         tables = [
-            observation_rows(probe, start, lead, sheet, value=physical(sheet), **{self.name: values})
+            observation_rows(
+                probe, own.start, own.lead, own.sheet, value=physical(own.sheet), **{self.name: own.values}
+            )
             for probe, samples in self.by_probe.items()
             if probe.grid is None
-            for start, lead, sheet, values in samples
+            for own in samples
         ]
         return {"observations.parquet": one_table(tables)} if tables else {}
 
@@ -81,7 +75,7 @@ class Samples:
                     )
         return figures
 
-    def _time(self, sample: Sample) -> int:
+    def _time(self, sample: Case) -> int:
         return sample.start + sample.lead * self.same_valid_time
 
     def _fields(self, probe: Probe) -> dict[str, xr.DataArray]:
@@ -113,7 +107,7 @@ class Samples:
             arrays[name] = array.squeeze(lacking, drop=True)
         return arrays
 
-    def _map(self, kind: Kind, samples: Mapping[Probe, Sequence[Sample]]) -> xr.DataArray | None:
+    def _map(self, kind: Kind, samples: Mapping[Probe, Sequence[Case]]) -> xr.DataArray | None:
         """Observations differ from start to start, so the panels share all their sites, with NaN at the others'."""
         panels = {
             (probe, own.lead): (probe.grid or _sites(own.sheet, layer), own.values[layer.rows])
@@ -137,10 +131,6 @@ class Samples:
                 row[firsts.get(own, 0) :][: own.size] = found
             arrays[probe] = on_map(values, grid, self.units(kind), self.name, lead_hours=hours(leads))
         return by_probe(arrays)
-
-
-def strongest(strengths: Mapping[Kind, float]) -> list[Kind]:
-    return sorted(strengths, key=lambda kind: -np.nan_to_num(abs(strengths[kind])))[:SHOWN]
 
 
 def _sites(sheet: Sheet, layer: Layer) -> Sites:

@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, model_validator
 
-from wxlens.data import Duration, Options, Region, Sites, listing, split_level, suggestion
+from wxlens.data import Duration, Floats, Options, Region, Sites, listing, split_level, suggestion
 from wxlens.plugin import Kind, ModelMetric, NotApplicable, Probe, Sheet
 
+_SHOWN = 4
 OneOrMore = BeforeValidator(lambda value: value if value is None or isinstance(value, list | tuple) else [value])
 Names = Annotated[tuple[str, ...] | None, OneOrMore, Field(min_length=1)]
 Position = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-360, le=360)]]
@@ -137,6 +138,17 @@ def named(among: Sequence[Kind], names: Sequence[str]) -> list[Kind]:
             known = {own for kind in among for own in (kind.name, kind.variable)}
             raise NotApplicable(f"finds no '{name}' among the model's own variables. {suggestion(name, known)}")
     return [kind for kind in among if any(answers_to(kind, name) for name in names)]
+
+
+def weather(probe: Probe) -> list[Kind]:
+    """The inputs that have a background."""
+    return [kind for kind in probe.inputs if not kind.fixed]
+
+
+def shown(among: Sequence[Kind], names: Sequence[str] | None, strengths: Floats) -> list[Kind]:
+    """Those named, or else the strongest of the weather."""
+    ranked = [among[at] for at in np.argsort(-np.abs(strengths), kind="stable") if not among[at].fixed]
+    return named(among, names) if names else ranked[:_SHOWN]
 
 
 def marks(sites: Sites) -> list[tuple[float, float]]:

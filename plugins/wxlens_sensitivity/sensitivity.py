@@ -1,28 +1,18 @@
 """The gradient of a forecast value with respect to every input."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from wxlens.data import Floats, Region, Seconds, Time, format_time
-from wxlens.plugin import Bars, Figure, Kind, Lines, NotApplicable, Outcome, Probe, Trial
+from wxlens.data import Region, Seconds, Time, format_time
+from wxlens.plugin import Bars, Figure, Lines, NotApplicable, Outcome, Probe, Trial
 from wxlens_sensitivity import questions, reach
-from wxlens_sensitivity.averages import mean_scores, note_failures
+from wxlens_sensitivity.cases import Case, by_lead, finite_cases, mean_scores, strengths, summed
 from wxlens_sensitivity.goals import Goal
 from wxlens_sensitivity.labelling import by_probe, hours, labelled, physical, spreads
-from wxlens_sensitivity.samples import Sample, Samples, check_size, strongest
-from wxlens_sensitivity.selection import Located, named
-
-
-@dataclass
-class _Found:
-    samples: list[Sample] = field(default_factory=list)
-    cases: list[tuple[int, int, Floats]] = field(default_factory=list)
-    """The start, the lead, and the forecast followed by the reach."""
-    strengths: dict[int, Floats] = field(default_factory=dict)
-    """By lead, each input's summed absolute gradient in z-scores."""
+from wxlens_sensitivity.samples import Samples, check_size
+from wxlens_sensitivity.selection import Located, named, shown
 
 
 class Sensitivity(Located):
@@ -50,57 +40,43 @@ class Sensitivity(Located):
         check_size(probe, len(leads) * (len(starts) if self.valid is None else 1), "Narrow `inits`, or give a `start`.")
         return starts
 
-    def measure(self, probe: Probe, trials: Iterable[Trial]) -> _Found:
+    def measure(self, probe: Probe, trial: Trial) -> list[Case | None]:
         from wxlens_sensitivity.derivatives import gradients
 
-        kind, area, found, failed = self.kind(probe, probe.outputs), probe.area(self.place(probe)), _Found(), 0
-        for trial in trials:
-            sheet = trial.inputs
-            leads = self.leads(probe) if self.valid is None else [self.valid - trial.start]
-            goals = [Goal(trial.targets(kind, lead, area), area.weights) for lead in leads]
-            for lead, (value, gradient) in zip(leads, gradients(trial, sheet.values, goals), strict=True):
-                if not (np.isfinite(value) and np.isfinite(gradient).all()):
-                    failed += 1
-                    continue
-                found.samples.append(Sample(trial.start, lead, sheet, gradient * kind.std / spreads(sheet)))
-                numbers = np.r_[value * kind.std + kind.mean, reach.reach(sheet, gradient, area)]
-                found.cases.append((trial.start, lead, numbers))
-                strengths = found.strengths.setdefault(lead, np.zeros(len(probe.inputs)))
-                for layer in sheet.layers:
-                    strengths[probe.inputs.index(layer.kind)] += np.abs(gradient[layer.rows]).sum(dtype=float)
-        note_failures(probe, self.name, failed, len(found.samples))
-        found.samples.sort(key=lambda sample: sample.lead)
-        return found
+        kind, area, sheet = self.kind(probe, probe.outputs), probe.area(self.place(probe)), trial.inputs
+        leads = self.leads(probe) if self.valid is None else [self.valid - trial.start]
+        goals = [Goal(trial.targets(kind, lead, area), area.weights) for lead in leads]
+        cases: list[Case | None] = []
+        for lead, (value, gradient) in zip(leads, gradients(trial, sheet.values, goals), strict=True):
+            if not (np.isfinite(value) and np.isfinite(gradient).all()):
+                cases.append(None)
+                continue
+            numbers = np.r_[value * kind.std + kind.mean, reach.reach(sheet, gradient, area)]
+            values = gradient * kind.std / spreads(sheet)
+            cases.append(Case(trial.start, lead, numbers, sheet, values, strengths(sheet, gradient)))
+        return cases
 
-    def conclude(self, measured: Mapping[Probe, _Found]) -> Outcome:
+    def gather(self, probe: Probe, measurements: Iterable[list[Case | None]]) -> list[Case]:
+        return finite_cases(probe, self.name, measurements)
+
+    def conclude(self, measured: Mapping[Probe, list[Case]]) -> Outcome:
         first = next(iter(measured))
         target, place = self.kind(first, first.outputs), self.place_name(first)
-        scores = [
-            score
-            for probe, found in measured.items()
-            for score in mean_scores(
-                probe, found.cases, {"forecast": target.units} | reach.UNITS, variable=target.variable, region=place
-            )
-        ]
-        own = {probe: found.samples for probe, found in measured.items()}
-        samples = Samples(self.name, own, lambda kind: _per(target.units, kind.units), self.valid is not None)
-        shown = {probe: self._shown(probe, found) for probe, found in measured.items()}
+        scores = mean_scores(measured, {"forecast": target.units} | reach.UNITS, variable=target.variable, region=place)
+        samples = Samples(self.name, measured, lambda kind: _per(target.units, kind.units), self.valid is not None)
+        kinds = {probe: shown(probe.inputs, self.show, summed(own, probe.inputs)) for probe, own in measured.items()}
         about, marks = f"{target.variable} at {place}", self._marks(first)
         reading = "Red where a larger input raises the forecast, blue where it lowers it. Grey dots have no influence."
-        figures = samples.maps(shown, title=f"Sensitivity of {about}", reading=reading, signed=True, **marks)
+        figures = samples.maps(kinds, title=f"Sensitivity of {about}", reading=reading, signed=True, **marks)
         if self.valid is not None:
-            inputs = {probe: [each._replace(values=physical(each.sheet)) for each in own[probe]] for probe in own}
+            inputs = {
+                probe: [own._replace(values=physical(own.sheet)) for own in measured[probe]] for probe in measured
+            }
             figures += Samples("input", inputs, lambda kind: kind.units, same_valid_time=True).maps(
-                shown, title=f"The inputs behind {about}", reading="The weather at each lead's start.", **marks
+                kinds, title=f"The inputs behind {about}", reading="The weather at each lead's start.", **marks
             )
         figures += [_shares(measured, about), *_reach_lines(measured, about)]
         return Outcome(scores, figures, samples.arrays(), samples.tables())
-
-    def _shown(self, probe: Probe, found: _Found) -> list[Kind]:
-        strengths = dict(zip(probe.inputs, np.sum(list(found.strengths.values()), axis=0), strict=True))
-        if self.show:
-            return named(probe.inputs, self.show)
-        return strongest({kind: strength for kind, strength in strengths.items() if not kind.fixed})
 
     def _marks(self, probe: Probe) -> dict[str, Any]:
         place = self.place(probe)
@@ -114,24 +90,24 @@ def _per(output: str, input: str) -> str:
     return f"{output or 1} per {input or 1}"
 
 
-def _shares(measured: Mapping[Probe, _Found], about: str) -> Figure:
+def _shares(measured: Mapping[Probe, list[Case]], about: str) -> Figure:
     arrays = {}
-    for probe, found in measured.items():
-        leads = sorted(found.strengths)
-        strengths = np.array([found.strengths[lead] for lead in leads])
-        shares = 100 * strengths / np.maximum(strengths.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    for probe in measured:
+        leads = by_lead(measured[probe])
+        sums = np.array([summed(cases, probe.inputs) for cases in leads.values()])
+        shares = 100 * sums / np.maximum(sums.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         names = [kind.name for kind in probe.inputs]
         arrays[probe] = labelled(shares, "%", "share of the sensitivity", lead_hours=hours(leads), data_type=names)
     reading = "Each input's absolute sensitivity, summed over its points, for a change of one standard deviation."
     return Bars("shares", by_probe(arrays), title=f"What {about} depends on", reading=reading, x="data_type")
 
 
-def _reach_lines(measured: Mapping[Probe, _Found], about: str) -> list[Figure]:
+def _reach_lines(measured: Mapping[Probe, list[Case]], about: str) -> list[Figure]:
     """Nothing for one lead of one checkpoint, whose numbers the scores give."""
     arrays = {}
-    for probe, found in measured.items():
-        leads = sorted(found.strengths)
-        means = [np.mean([values[1:3] for _, own, values in found.cases if own == lead], axis=0) for lead in leads]
+    for probe in measured:
+        leads = by_lead(measured[probe])
+        means = [np.mean([case.numbers[1:3] for case in cases], axis=0) for cases in leads.values()]
         arrays[probe] = labelled(means, "km", "distance", lead_hours=hours(leads), part=list(reach.UNITS)[:2])
     values = by_probe(arrays)
     reading = "`reach` is the farthest input with any influence, and `radius` holds 90% of it."

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from wxlens.data import Floats, RegularGrid, Values
-from wxlens.plugin import Kind, Layer, Probe, Sheet, on_map
+from wxlens.data import Floats, Grid, RegularGrid, Values
+from wxlens.plugin import Kind, on_map
 from wxlens_sensitivity.labelling import hours
 from wxlens_sensitivity.norms import Norm
+from wxlens_sensitivity.starts import Start
 
 _CLOUD_POINTS = 3000
 
@@ -16,28 +17,31 @@ _CLOUD_POINTS = 3000
 class Spread:
     """Each data type's impacts summed in cells, and a seeded sample of them."""
 
-    def __init__(self, probe: Probe, cell: float) -> None:
+    def __init__(self, grid: Grid | None, cell: float) -> None:
         rows, columns = round(180 / cell), round(360 / cell)
         cells = RegularGrid((np.arange(rows) + 0.5) * 180 / rows - 90, (np.arange(columns) + 0.5) * 360 / columns)
-        self._grid = probe.grid if probe.grid and probe.grid.spacing >= cell else cells
-        self._random = np.random.default_rng(0)
+        self._grid = grid if isinstance(grid, RegularGrid) and grid.spacing >= cell else cells
         self._sums: dict[tuple[Norm, str], Floats] = {}
         """`[impact and count, cell]`."""
         self._samples: dict[tuple[Norm, str], Floats] = {}
         """`[lot, innovation and impact, point]`: the points that drew the lowest lots."""
 
-    def add(self, norm: Norm, sheet: Sheet, layers: Sequence[Layer], innovations: Values, impacts: Values) -> None:
-        assert isinstance(self._grid, RegularGrid)
-        cells, size = self._grid.locate(sheet.grid.lat, sheet.grid.lon), self._grid.size
-        for kind, rows, points, _ in layers:
-            key = norm, kind.name
-            sums = self._sums.setdefault(key, np.zeros((2, size)))
-            sums += np.bincount(cells[points], impacts[rows], size), np.bincount(cells[points], minlength=size)
-            drawn = np.array([self._random.random(rows.stop - rows.start), innovations[rows], impacts[rows]])
-            pool = np.hstack([self._samples.get(key, drawn[:, :0]), drawn])
-            self._samples[key] = pool[
-                :, np.argpartition(pool[0], min(_CLOUD_POINTS, pool.shape[1] - 1))[:_CLOUD_POINTS]
-            ]
+    def add(self, norm: Norm, start: Start, impacts: Values) -> None:
+        sheet, size, random = start.trial.inputs, self._grid.size, np.random.default_rng(abs(start.trial.start))
+        cells = self._grid.locate(sheet.grid.lat, sheet.grid.lon)
+        for kind, rows, points, _ in start.layers:
+            sums = [np.bincount(cells[points], weights, size) for weights in (impacts[rows], None)]
+            sample = [random.random(rows.stop - rows.start), start.background[rows] - sheet.values[rows], impacts[rows]]
+            self._pool((norm, kind.name), np.array(sums), np.array(sample))
+
+    def absorb(self, other: "Spread") -> None:
+        for key, sums in other._sums.items():
+            self._pool(key, sums, other._samples[key])
+
+    def _pool(self, key: tuple[Norm, str], sums: Floats, sample: Floats) -> None:
+        pool = np.hstack([self._samples.get(key, sample[:, :0]), sample])
+        self._samples[key] = pool[:, np.argpartition(pool[0], min(_CLOUD_POINTS, pool.shape[1] - 1))[:_CLOUD_POINTS]]
+        self._sums[key] = self._sums.get(key, 0) + sums
 
     def shares(self, norms: Sequence[Norm], kind: Kind, least: int) -> xr.DataArray:
         """Each cell's part of all types' summed impact, in percent. NaN with fewer than `least` values."""

@@ -1,31 +1,23 @@
 """The other direction: how a change of the inputs travels forward, and whether the two directions agree."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import FiniteFloat
 
-from wxlens.data import Floats, Region, Seconds, Values, unit_vectors
-from wxlens.plugin import Kind, NotApplicable, Outcome, Probe, Sheet, Targets, Trial
+from wxlens.data import Region, Seconds, Values, unit_vectors
+from wxlens.plugin import NotApplicable, Outcome, Probe, Score, Sheet, Targets, Trial
 from wxlens_sensitivity import questions
-from wxlens_sensitivity.averages import mean_scores, note_failures
+from wxlens_sensitivity.cases import Case, finite_cases, mean_scores, strengths, summed
 from wxlens_sensitivity.goals import Goal
 from wxlens_sensitivity.labelling import spreads
-from wxlens_sensitivity.samples import Sample, Samples, check_size, strongest
-from wxlens_sensitivity.selection import Diagnostic, Located, named
+from wxlens_sensitivity.samples import Samples, check_size
+from wxlens_sensitivity.selection import Diagnostic, Located, named, shown
 
 _STEPS = (0.1, 0.03, 0.01, 0.003, 0.001)
 """Of finite differences, in standard deviations. Rounding spoils small ones and curvature large ones."""
-Cases = list[tuple[int, int, Floats]]
-
-
-@dataclass
-class _Found:
-    samples: list[Sample] = field(default_factory=list)
-    cases: Cases = field(default_factory=list)
-    strengths: dict[Kind, float] = field(default_factory=dict)
 
 
 class TangentLinear(Located):
@@ -46,49 +38,35 @@ class TangentLinear(Located):
         check_size(probe, len(self.leads(probe)) * len(probe.starts), "Narrow `inits`.")
         return probe.starts
 
-    def measure(self, probe: Probe, trials: Iterable[Trial]) -> _Found:
+    def measure(self, probe: Probe, trial: Trial) -> list[Case | None]:
         from wxlens_sensitivity.derivatives import forecasts, tangents
 
-        found, leads, failed = _Found(), self.leads(probe), 0
-        for trial in trials:
-            inputs, change = trial.inputs.values, self._change(probe, trial.inputs)
-            if not change.any():
-                continue
-            sheets, targets = _everything(trial, leads)
-            linear = tangents(trial, inputs, change, targets)
-            before, after = (forecasts(trial, own, targets) for own in (inputs, inputs + change))
-            for lead, sheet, response, old, new in zip(leads, sheets, linear, before, after, strict=True):
-                if not np.isfinite(response).all():
-                    failed += 1
-                    continue
-                layers = [layer._replace(age=None) for layer in sheet.layers]
-                outputs = replace(sheet, values=old, layers=layers)
-                found.samples.append(Sample(trial.start, lead, outputs, response * spreads(sheet)))
-                growth = np.linalg.norm(response) / np.linalg.norm(change)
-                found.cases.append((trial.start, lead, np.array([growth, _misfit(new - old, response)])))
-                for kind, rows, *_ in layers:
-                    found.strengths[kind] = found.strengths.get(kind, 0) + float(np.square(response[rows]).sum())
-        note_failures(probe, self.name, failed, len(found.samples))
-        if not found.samples:
-            raise NotApplicable(f"finds no input to change at {self.place_name(probe)}")
-        return found
+        inputs, change, leads = trial.inputs.values, self._change(probe, trial.inputs), self.leads(probe)
+        if not change.any():
+            return []
+        sheets, targets = _everything(trial, leads)
+        linear = tangents(trial, inputs, change, targets)
+        before, after = (forecasts(trial, own, targets) for own in (inputs, inputs + change))
+        cases = []
+        for lead, sheet, response, old, new in zip(leads, sheets, linear, before, after, strict=True):
+            outputs = replace(sheet, values=old, layers=[layer._replace(age=None) for layer in sheet.layers])
+            numbers = np.array([np.linalg.norm(response) / np.linalg.norm(change), _misfit(new - old, response)])
+            case = Case(trial.start, lead, numbers, outputs, response * spreads(sheet), strengths(sheet, response))
+            cases.append(case if np.isfinite(response).all() else None)
+        return cases
 
-    def conclude(self, measured: Mapping[Probe, _Found]) -> Outcome:
+    def gather(self, probe: Probe, measurements: Iterable[list[Case | None]]) -> list[Case]:
+        if cases := finite_cases(probe, self.name, measurements):
+            return cases
+        raise NotApplicable(f"finds no input to change at {self.place_name(probe)}")
+
+    def conclude(self, measured: Mapping[Probe, list[Case]]) -> Outcome:
         first = next(iter(measured))
         changed, place = self.kind(first, first.inputs), self.place_name(first)
-        scores = [
-            score
-            for probe, found in measured.items()
-            for score in mean_scores(
-                probe, found.cases, {"growth": "1", "nonlinearity": "1"}, variable=changed.variable, region=place
-            )
-        ]
-        samples = Samples("response", {probe: own.samples for probe, own in measured.items()}, lambda kind: kind.units)
+        scores = mean_scores(measured, {"growth": "1", "nonlinearity": "1"}, variable=changed.variable, region=place)
+        samples = Samples("response", measured, lambda kind: kind.units)
         figures = samples.maps(
-            {
-                probe: named(probe.outputs, self.show or ()) or strongest(own.strengths)
-                for probe, own in measured.items()
-            },
+            {probe: shown(probe.outputs, self.show, summed(own, probe.outputs)) for probe, own in measured.items()},
             title=f"Response to {self.size:+g} {changed.units} of {changed.name} at {place}",
             reading="How the forecast changes, to first order.",
             signed=True,
@@ -126,10 +104,10 @@ class AdjointTest(Diagnostic):
         self.leads(probe)
         return probe.starts[:1]
 
-    def measure(self, probe: Probe, trials: Iterable[Trial]) -> Cases:
+    def measure(self, probe: Probe, trial: Trial) -> list[Score]:
         from wxlens_sensitivity.derivatives import forecasts, gradients, tangents
 
-        (trial,), leads = trials, self.leads(probe)
+        leads = self.leads(probe)
         inputs, (_, targets) = trial.inputs.values, _everything(trial, leads)
         change = np.random.default_rng(abs(self.seed)).standard_normal(len(inputs), np.float32)
         linear = tangents(trial, inputs, change, targets)
@@ -138,18 +116,17 @@ class AdjointTest(Diagnostic):
         for step in _STEPS:
             above, below = (forecasts(trial, inputs + sign * step * change, targets) for sign in (1, -1))
             misfits.append([_misfit((a - b) / (2 * step), own) for a, b, own in zip(above, below, linear, strict=True)])
-        cases = []
+        scores = []
         for lead, tangent, (_, adjoint), misfit in zip(leads, linear, products, np.fmin.reduce(misfits), strict=True):
             # <M dx, M dx> must equal <dx, Mᵀ M dx>.
             forward, backward = np.square(tangent, dtype=float).sum(), adjoint.astype(float) @ change
-            cases.append((trial.start, lead, np.array([_misfit(backward, forward), misfit])))
-        return cases
+            score = probe.scorer(np.array([trial.start]), lead)
+            for part, value in {"adjoint": _misfit(backward, forward), "finite differences": misfit}.items():
+                scores.append(score(variable="all", part=part, value=value, units="1"))
+        return scores
 
-    def conclude(self, measured: Mapping[Probe, Cases]) -> Outcome:
-        units = {"adjoint": "1", "finite differences": "1"}
-        return Outcome(
-            [own for probe in measured for own in mean_scores(probe, measured[probe], units, variable="all")]
-        )
+    def conclude(self, measured: Mapping[Probe, list[list[Score]]]) -> Outcome:
+        return Outcome([score for (scores,) in measured.values() for score in scores])
 
 
 def _everything(trial: Trial, leads: list[int]) -> tuple[list[Sheet], list[Targets]]:

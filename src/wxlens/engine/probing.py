@@ -2,20 +2,20 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from wxlens.data import InputError, Seconds, format_time
-from wxlens.data.errors import count, listing
+from wxlens.data.errors import count, listing, suggestion
 from wxlens.engine.studies import Brief, Progress, Study
 from wxlens.experiment import ModelForecast
 from wxlens.modelling import TorchModel
 from wxlens.plugin import NotApplicable
 from wxlens.plugin.outcome import Outcome
-from wxlens.plugin.probe import ModelMetric, Probe, Trial
+from wxlens.plugin.probe import ModelMetric, Probe
 
 _NO_GRADIENTS = "needs a model in PyTorch, run by wxlens from its checkpoint"
 
@@ -25,8 +25,8 @@ class ModelStudy(Study):
         self._brief, self._metrics = brief, cast(dict[str, ModelMetric], dict(brief.metrics))
         self.companions = self._label_companions()
         self._refusals: dict[str, list[str]] = {label: [] for label in self._metrics}
-        probes = [probe for name in brief.inputs.experiment.forecasts for probe in self._open(name)]
-        self._work = {label: self._plan(label, probes) for label in self._metrics}
+        opened = functools.cache(self._open)
+        self._work = {label: self._plan(label, opened) for label in self._metrics}
         self.size = sum(len(probes) * len(starts) for probes, starts in self._work.values())
 
     def describe(self) -> Sequence[str]:
@@ -39,9 +39,10 @@ class ModelStudy(Study):
         outcomes = {}
         for label, (probes, starts) in self._work.items():
             metric, measured = self._metrics[label], dict[Probe, Any]()
-            for probe in probes:
+            for number, probe in enumerate(probes):
+                jobs = [(label, number, start) for start in starts.tolist()]
                 try:
-                    measured[probe] = metric.measure(probe, _trials(probe, starts, progress))
+                    measured[probe] = metric.gather(probe, _counted(self.spread(self._measure, jobs, 1), progress))
                 except NotApplicable as reason:
                     self._leave_out(label, _title(probe), str(reason))
             if not measured:
@@ -49,6 +50,11 @@ class ModelStudy(Study):
             for own, each in {label: metric, **self.companions[label]}.items():
                 outcomes[own] = cast(ModelMetric, each).conclude(measured)
         return outcomes
+
+    def _measure(self, job: tuple[str, int, int]) -> Any:
+        label, number, start = job
+        probe = self._work[label][0][number]
+        return self._metrics[label].measure(probe, probe.trial(start))
 
     def _label_companions(self) -> dict[str, dict[str, ModelMetric]]:
         """A companion that the experiment also lists, without options, is measured once."""
@@ -84,18 +90,21 @@ class ModelStudy(Study):
                 elif isinstance(network, ObservingNetwork):
                     probes.append(ObservationProbe(self._brief, name, snapshot, network))
             if forecast.perturbation:
-                self._brief.notes.add(name, None, f"is not perturbed for {listing(self._metrics)}")
-        for label in [] if probes else self._metrics:
-            self._leave_out(label, name, _NO_GRADIENTS)
+                self._brief.notes.add(name, None, "its gradients are those of the run without perturbations")
         return probes
 
-    def _plan(self, label: str, probes: Sequence[Probe]) -> tuple[list[Probe], Seconds]:
-        usable = {}
-        for probe in probes:
-            try:
-                usable[probe] = self._metrics[label].starts(probe)
-            except NotApplicable as reason:
-                self._leave_out(label, probe.forecast, str(reason))
+    def _plan(self, label: str, opened: Callable[[str], list[Probe]]) -> tuple[list[Probe], Seconds]:
+        metric, known, usable = self._metrics[label], self._brief.inputs.experiment.forecasts, {}
+        for name in metric.forecasts or known:
+            if name not in known:
+                raise InputError(f"The metric '{label}' names no forecast with '{name}'. {suggestion(name, known)}")
+            if not opened(name):
+                self._leave_out(label, name, _NO_GRADIENTS)
+            for probe in opened(name):
+                try:
+                    usable[probe] = metric.starts(probe)
+                except NotApplicable as reason:
+                    self._leave_out(label, name, str(reason))
         if not usable:
             raise self._nothing_left(label)
         shared = functools.reduce(np.intersect1d, usable.values())
@@ -116,9 +125,9 @@ class ModelStudy(Study):
         return InputError(f"The metric '{label}' can be taken of no forecast. {reasons}")
 
 
-def _trials(probe: Probe, starts: Seconds, progress: Progress) -> Iterator[Trial]:
-    for start in starts.tolist():
-        yield probe.trial(start)
+def _counted(measurements: Iterable[Any], progress: Progress) -> Iterator[Any]:
+    for measurement in measurements:
+        yield measurement
         progress(1)
 
 

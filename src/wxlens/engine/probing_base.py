@@ -1,6 +1,7 @@
 """What a probe takes from the experiment, whatever its network reads."""
 
 import functools
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -10,12 +11,12 @@ from wxlens.data import HOUR, Floats, Grid, InputError, Seconds, SourceSpec, for
 from wxlens.data.regions import Region
 from wxlens.data.stations import StationSource
 from wxlens.data.times import as_dates
-from wxlens.engine.merge import _groups as start_groups
+from wxlens.engine.merge import start_groups
 from wxlens.engine.studies import Brief
 from wxlens.experiment.selection import in_season
 from wxlens.plugin import NotApplicable, Sums
 from wxlens.plugin.outcome import Score
-from wxlens.plugin.probe import Estimate, Probe
+from wxlens.plugin.probe import Area, Estimate, Place, Probe
 from wxlens.results.intervals import LEAST_STARTS, resample
 
 
@@ -23,6 +24,7 @@ class PlannedProbe(Probe):
     def __init__(self, brief: Brief, forecast: str, snapshot: str, time_step: int) -> None:
         self.forecast, self.snapshot, self.time_step = forecast, snapshot, time_step
         self._inputs, self._notes, self._experiment = brief.inputs, brief.notes, brief.inputs.experiment
+        self._areas: dict[str, Area] = {}
         self.variables, self.regions = self._experiment.variables or (), self._experiment.regions
         listed = self._experiment.leads.listed(time_step) if self._experiment.leads else None
         self.leads = [] if listed is None else listed[listed > 0].tolist()
@@ -30,6 +32,14 @@ class PlannedProbe(Probe):
 
     def inside(self, region: Region, grid: Grid) -> NDArray[np.bool_]:
         return region.select(grid, self._inputs.library)
+
+    def area(self, place: Place) -> Area:
+        if (key := repr(place)) not in self._areas:
+            self._areas[key] = self._find_area(place)
+        return self._areas[key]
+
+    @abstractmethod
+    def _find_area(self, place: Place) -> Area: ...
 
     def groups(self, starts: Seconds) -> Mapping[str, NDArray[np.bool_]]:
         keys, names = start_groups(starts, self._experiment.group_by)

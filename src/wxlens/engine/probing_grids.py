@@ -20,7 +20,7 @@ from wxlens.modelling import Network, State
 from wxlens.modelling.network_stepper import NetworkStepper
 from wxlens.modelling.rollout import read_inputs
 from wxlens.plugin import NotApplicable
-from wxlens.plugin.probe import Area, Kind, Layer, Sheet, Targets, Trial
+from wxlens.plugin.probe import Area, Kind, Layer, Place, Sheet, Targets, Trial
 
 
 class GridProbe(PlannedProbe):
@@ -68,7 +68,7 @@ class GridProbe(PlannedProbe):
             raise NotApplicable(f"needs leads that are multiples of the model's step of {step}, which {asked} is not")
         return lead // self.time_step
 
-    def area(self, place: Region | tuple[float, float] | str) -> Area:
+    def _find_area(self, place: Place) -> Area:
         if isinstance(place, str):
             raise NotApplicable(f"knows no station '{place}', as the model reads grids. Give `point: [LAT, LON]`")
         if isinstance(place, Region):

@@ -16,7 +16,7 @@ from wxlens.engine.probing_base import PlannedProbe, nowhere
 from wxlens.engine.studies import Brief
 from wxlens.modelling.observing import DataType, ObservingNetwork, Window, Windows, seconds_of
 from wxlens.plugin import NotApplicable
-from wxlens.plugin.probe import Area, Kind, Layer, Sheet, Targets, Trial
+from wxlens.plugin.probe import Area, Kind, Layer, Place, Sheet, Targets, Trial
 
 _RADIANCE_UNITS = {"bt": "K", "radiance": "W/(m² sr m⁻¹)"}
 _AREA_STEPS = (4, 2, 1, 0.5, 0.25)
@@ -52,7 +52,7 @@ class ObservationProbe(PlannedProbe):
     def steps(self, lead: int) -> int:
         return -(-lead // self.time_step)
 
-    def area(self, place: Region | tuple[float, float] | str) -> Area:
+    def _find_area(self, place: Place) -> Area:
         if isinstance(place, Region):
             return self._region_mean(place)
         table = self._table

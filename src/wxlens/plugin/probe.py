@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from wxlens.data import Floats, Grid, Indices, Seconds, Sites, Values
 from wxlens.data.regions import Region
@@ -18,6 +19,9 @@ from wxlens.plugin.outcome import Outcome, Score
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Place = Region | tuple[float, float] | str
+"""A region, a latitude and longitude, or a station."""
 
 
 class Kind(NamedTuple):
@@ -153,8 +157,8 @@ class Probe(ABC):
         """Raises `NotApplicable` if the network cannot stop at this lead."""
 
     @abstractmethod
-    def area(self, place: Region | tuple[float, float] | str) -> Area:
-        """Of a region, a latitude and longitude, or a station. Raises `NotApplicable` if it is out of reach."""
+    def area(self, place: Place) -> Area:
+        """Raises `NotApplicable` if the network has no point there."""
 
     @abstractmethod
     def inside(self, region: Region, grid: Grid) -> NDArray[np.bool_]: ...
@@ -183,16 +187,24 @@ class ModelMetric(Metric):
 
     needs_truth: ClassVar[bool] = False
 
+    forecasts: tuple[str, ...] | None = Field(None, min_length=1)
+    """Those to take it of; by default all."""
+
     def starts(self, probe: Probe) -> Seconds:
         """Those that it can use. Called while planning, so raise `NotApplicable` or `InputError` here."""
         return probe.starts
 
     @abstractmethod
-    def measure(self, probe: Probe, trials: Iterable[Trial]) -> Any:
-        """From the starts that all forecasts share, in order of time."""
+    def measure(self, probe: Probe, trial: Trial) -> Any:
+        """Of one start. On a cluster this runs elsewhere: the result must pickle, and notes would be lost."""
+
+    def gather(self, probe: Probe, measurements: Iterable[Any]) -> Any:
+        """From those of the starts that all forecasts share, which arrive in order of time."""
+        return list(measurements)
 
     @abstractmethod
-    def conclude(self, measured: Mapping[Probe, Any]) -> Outcome: ...
+    def conclude(self, measured: Mapping[Probe, Any]) -> Outcome:
+        """From what was gathered."""
 
     def companions(self) -> Mapping[str, "ModelMetric"]:
         """Metrics that conclude from this one's measurements, by the ending that their labels add to its own."""
