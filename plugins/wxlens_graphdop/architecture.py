@@ -42,7 +42,7 @@ class Architecture(Options):
         return self
 
 
-PRESETS: dict[Preset, dict[str, int]] = {
+PRESETS: dict[str, dict[str, int]] = {
     name: dict(zip(Architecture.model_fields, sizes, strict=True))
     for name, sizes in {
         "tiny": (8, 48, 2, 4, 96, 2, 48, 16),

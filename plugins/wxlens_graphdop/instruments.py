@@ -1,5 +1,7 @@
 """An instrument's encoder and decoder: graph attention between its reports and the latent nodes."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -47,7 +49,7 @@ class Encoder(nn.Module):
         for block in blocks:
             sums = sums + call(self._sums, *block, of_nodes)
         messages, weights = sums[..., :-1], sums[..., -1:]
-        return self.merge((messages / torch.where(weights > 0, weights, 1)).flatten(1))
+        return cast(Tensor, self.merge((messages / torch.where(weights > 0, weights, 1)).flatten(1)))
 
     def _sums(self, graph: Graph, values: Tensor, of_nodes: Tensor) -> Tensor:
         """`[node, head, feature + 1]`: the softmax's numerator and denominator. Bounded logits let blocks add up."""
@@ -88,4 +90,4 @@ class Decoder(nn.Module):
         weights = (logits - self.log_nearness.exp() * graph.edges[..., 2:]).softmax(dim=1)
         attended = (weights[..., None] * (values + self.edge(graph.edges)).unflatten(2, by_head)).sum(dim=1)
         level, trend = self.output(self.mlp(target + attended.flatten(1))).chunk(2, dim=1)
-        return level + (graph.phase - 0.5) * trend
+        return cast(Tensor, level + (graph.phase - 0.5) * trend)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -93,12 +93,12 @@ class GraphDopNetwork(ObservingNetwork):
             latent = latent.unflatten(0, (batch, -1))
             for layer in self.layers:
                 latent = layer(latent, self.frames)
-        return latent.flatten(0, 1)
+        return cast(Tensor, latent.flatten(0, 1))
 
     def read(self, instrument: int, graph: Graph, latent: Tensor) -> Tensor:
         """`[report, type]`."""
         with self._autocast():
-            return self.decoders[instrument](graph.to(latent), latent).to(latent.dtype)
+            return cast(Tensor, self.decoders[instrument](graph.to(latent), latent).to(latent.dtype))
 
     def gather(self, window: Window) -> dict[int, Gathered]:
         """By instrument, for those that have rows."""
@@ -116,7 +116,7 @@ class GraphDopNetwork(ObservingNetwork):
         zeros = values.new_zeros(len(gathered.reports.time) * len(self.instruments[instrument]))
         counts = zeros.index_add(0, cells, (~own.isnan()).to(own.dtype))
         means = zeros.index_add(0, cells, own.masked_fill(own.isnan(), 0)) / counts.clamp(min=1)
-        return means.masked_fill(counts == 0, torch.nan).unflatten(0, (len(gathered.reports.time), -1))
+        return cast(Tensor, means.masked_fill(counts == 0, torch.nan).unflatten(0, (len(gathered.reports.time), -1)))
 
     def graph(self, reports: Reports, ends: Seconds, chosen: Indices | slice = slice(None), at: Any = 0) -> Graph:
         """Of the chosen reports, which lie in the windows that end at `ends[at]`."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,8 @@ from wxlens_graphdop.architecture import Architecture
 
 MOST_KEPT = 2**25
 """The most numbers in one activation for which the backward pass keeps all of a stage. Past it, blocks run again."""
+QUERIES = 128
+"""Nodes that attend at a time. Their weights then fit in the cache, and few of them are masked."""
 FALLOFF = 3.0
 """The power of the squared distance by which attention falls, far from where a head looks."""
 
@@ -69,17 +71,24 @@ class Layer(nn.Module):
 
     def _remember(self, block: Tensor) -> Tensor:
         """Keys and values, `[batch, 2 * head, node, feature]`."""
-        return self.key_value(self.norm(block)).unflatten(2, (2 * self.heads, -1)).transpose(1, 2)
+        return cast(Tensor, self.key_value(self.norm(block)).unflatten(2, (2 * self.heads, -1)).transpose(1, 2))
 
     def _update(self, block: Tensor, frames: Tensor, first: int, first_seen: int, *memories: Tensor) -> Tensor:
         keys, values = torch.cat(memories, dim=2).chunk(2, dim=1)
         queries = self.query(self.norm(block)).unflatten(2, (self.heads, -1)).transpose(1, 2)
-        seeing = torch.arange(first, first + block.shape[1], device=block.device)
-        seen = torch.arange(first_seen, first_seen + keys.shape[2], device=block.device)
-        bias = self.bias(frames[seeing], frames[seen, 0])
-        outside = torch.where((seeing[:, None] - seen).abs() > self.window, -torch.inf, 0.0)
-        weights = ((queries * queries.shape[-1] ** -0.5) @ keys.mT + (bias + outside)).softmax(dim=-1)
-        return self.mlp(block + self.merge((weights @ values).transpose(1, 2).flatten(2)))
+        attended = []
+        for at, some in enumerate((queries * queries.shape[-1] ** -0.5).split(QUERIES, dim=2)):
+            seeing = slice(first + at * QUERIES, first + at * QUERIES + some.shape[2])
+            low = max(seeing.start - self.window - first_seen, 0)
+            high = min(seeing.stop + self.window - first_seen, keys.shape[2])
+            bias = self._banded(frames, seeing, slice(first_seen + low, first_seen + high))
+            attended.append((some @ keys[:, :, low:high].mT + bias).softmax(dim=-1) @ values[:, :, low:high])
+        return cast(Tensor, self.mlp(block + self.merge(torch.cat(attended, dim=2).transpose(1, 2).flatten(2))))
+
+    def _banded(self, frames: Tensor, seeing: slice, seen: slice) -> Tensor:
+        rows, columns = (torch.arange(each.start, each.stop, device=frames.device) for each in (seeing, seen))
+        outside = torch.where((rows[:, None] - columns).abs() > self.window, -torch.inf, 0.0)
+        return self.bias(frames[seeing], frames[seen, 0]) + outside
 
     def bias(self, frames: Tensor, places: Tensor) -> Tensor:
         """`[head, seeing, seen]`: each head prefers the nodes around a point at a learned offset."""

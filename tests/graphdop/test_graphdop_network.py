@@ -83,8 +83,9 @@ def test_the_papers_size_has_its_parameters():
     assert sum(each.numel() for each in network.parameters()) == pytest.approx(58e6, rel=0.02)
 
 
-@pytest.mark.parametrize("window", [1, 7, 52, 103, 104, 500])
-def test_window_attention_equals_dense_attention_with_a_mask(window):
+@pytest.mark.parametrize("window", [3, 52, 103, 104, 500])
+def test_window_attention_equals_dense_attention_with_a_mask(window, monkeypatch):
+    monkeypatch.setattr(processor, "QUERIES", 30)
     torch.manual_seed(window)
     network = build(sizes=SIZES | {"window": window}).double().requires_grad_(False)
     layer, frames, latent = network.layers[0], network.frames, torch.randn(2, 208, 8, dtype=torch.float64)

@@ -43,7 +43,7 @@ def seconds_of(rows: pd.DataFrame) -> Seconds:
 def type_numbers(types: Sequence[DataType], table: pd.DataFrame) -> Indices:
     """Each row's position in `types`, or -1."""
     groups = table.groupby(["instrument", "variable", "pressure", "channel"], dropna=False, observed=True, sort=False)
-    known = {kind[:4]: number for number, kind in enumerate(types)}
+    known: dict[tuple[Any, ...], int] = {kind[:4]: number for number, kind in enumerate(types)}
     keys = [tuple(None if pd.isna(part) else part for part in key) for key in groups.size().index]
     return np.asarray(np.array([known.get(key, -1) for key in keys], np.intp)[groups.ngroup().to_numpy()])
 
