@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from wxlens.data import DAY, InputError, RegularGrid, Values
-from wxlens.plugin import Request
+from wxlens.data import DAY, RegularGrid, Values
 from wxlens_ace.emulator import Atmosphere, Emulator
 from wxlens_ace.forcing import Forcing
 from wxlens_ace.variables import translate
@@ -35,16 +33,6 @@ class AceStepper:
         member = copy.copy(self)
         member._number = number
         return member
-
-    def require_forcing(self, request: Request) -> None:
-        """Refuses now a run that would stop for lack of forcing, perhaps days into it."""
-        try:
-            cases = request.cases[np.isin(request.cases.init, request.initial(self.inputs[0]).cases.valid)]
-        except InputError:
-            # The engine goes on to list all that the initial source lacks.
-            return
-        for start, end in pd.Series(cases.valid).groupby(cases.init).max().items():
-            self._forcing.require(start, end)
 
     def start(self, inputs: Mapping[str, Values], time: int) -> Atmosphere:
         fields = {

@@ -22,6 +22,10 @@ Fields = tuple[Values, ...]
 """The upper air's and the surface's, as a graph takes them."""
 
 
+def file_of(stem: Path, hours: int) -> Path:
+    return Path(f"{stem}{hours}.onnx")
+
+
 def as_fields(rows: list[Values], shape: tuple[int, ...]) -> Fields:
     """From the points of each of `VARIABLES`."""
     parts = np.split(np.array(rows, np.float32), [-len(_SURFACE)])
@@ -56,7 +60,7 @@ class Graphs:
         return after
 
     def _path(self, step: int) -> Path:
-        return Path(f"{self._stem}{step // HOUR}.onnx")
+        return file_of(self._stem, step // HOUR)
 
     def _session(self, step: int) -> Any:
         with _ONE_AT_A_TIME:

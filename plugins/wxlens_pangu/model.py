@@ -11,7 +11,7 @@ from pydantic import Field
 from wxlens.data import HOUR, InputError
 from wxlens.modelling import CheckpointModel, Published
 from wxlens.plugin import Request, Stepper
-from wxlens_pangu.graphs import Graphs
+from wxlens_pangu.graphs import Graphs, file_of
 from wxlens_pangu.stepper import PanguStepper
 
 _STEM = "pangu_weather_"
@@ -45,6 +45,10 @@ class Pangu(CheckpointModel):
         for path in paths[len(control) :]:
             members.setdefault(_stem(path), path)
         return [*control, *members.values()]
+
+    def files(self) -> list[Path]:
+        paths = (file_of(_stem(checkpoint), hours) for checkpoint in self.checkpoints() for hours in self.steps)
+        return [path for path in paths if path.is_file()]
 
     def stepper(self, checkpoint: Path, request: Request) -> Stepper:
         graphs = Graphs(_stem(checkpoint), self.device)

@@ -1,8 +1,10 @@
 """ACE through wxlens, against fme's own runner."""
 
+import http.server
 import logging
 import pathlib
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -11,7 +13,10 @@ import xarray as xr
 
 import wxlens
 from wxlens.data import InputError
+from wxlens.modelling import Published
+from wxlens_ace import Ace
 from wxlens_ace import forcing as forcing_module
+from wxlens_ace import model as model_module
 from wxlens_ace.emulator import Emulator
 from wxlens_ace.forcing import Forcing
 from wxlens_ace.stepper import AceStepper
@@ -79,7 +84,7 @@ def test_a_resumed_state_goes_on_exactly_and_the_process_is_left_as_it_was(folde
     assert process_state() == before
 
 
-def test_scores_name_the_training_years_and_nothing_is_written(folder, tmp_path, monkeypatch):
+def test_scoring_starts_no_logger_and_writes_nothing(folder, tmp_path, monkeypatch):
     import wandb
 
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("output"))
@@ -91,6 +96,47 @@ def test_scores_name_the_training_years_and_nothing_is_written(folder, tmp_path,
     results = wxlens.run(experiment | {"metrics": ["rmse"], "regions": ["global"]})
     assert results.table.cases.tolist() == [2]
     assert sorted(tmp_path.rglob("*")) == files
+
+
+def test_results_depend_on_the_forcing_beside_the_checkpoint(folder, checkpoint):
+    assert set(Ace(checkpoint=checkpoint).files()) == {checkpoint, *(folder / "forcing_data").iterdir()}
+
+
+@pytest.fixture
+def published(folder, tmp_path, monkeypatch):
+    """Points the name `era5` at the small model on a server of our own, and gives the paths that are asked for."""
+    asked = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def translate_path(self, path):
+            asked.append(path)
+            return str(folder / path.removeprefix("/resolve/main/"))
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("WXLENS_CACHE", str(tmp_path))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(model_module, "_REPOSITORY", address)
+        monkeypatch.setitem(
+            Ace.published, "era5", Published({"ace.tar": f"{address}/resolve/main/ace2_tiny_ckpt.tar"}, "")
+        )
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield asked
+        server.shutdown()
+
+
+def test_the_published_name_fetches_each_year_of_forcing_once_and_when_needed(initial, reference, published):
+    def fetched_for(lead):
+        published.clear()
+        forecast = wxlens.forecast("ace", initial, "2020-12-31", lead, checkpoint="era5", variables=["skt"])
+        assert_near(forecast.skt[0, 1], reference.surface_temperature[1, 0])
+        return [path.removeprefix("/resolve/main/") for path in published]
+
+    assert fetched_for("6h") == ["ace2_tiny_ckpt.tar", "forcing_data/forcing_2020.nc"]
+    assert fetched_for("24h") == ["forcing_data/forcing_2021.nc"]
+    with pytest.raises(InputError, match="covers 1940 to 2022, but the runs span 2020 to 2023"):
+        fetched_for("800d")
+    assert not published
 
 
 def test_checkpoints_that_are_more_than_weights_never_reach_fme(folder, tmp_path, monkeypatch):

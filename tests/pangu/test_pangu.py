@@ -118,6 +118,11 @@ def test_a_glob_is_one_model_and_two_folders_are_two_members(initial, folder):
     assert routes(initial, folder.parent / "*" / "*.onnx", "24h", every="24h")[24].tolist() == [4, 7]
 
 
+def test_results_depend_on_every_file_of_the_set(folder):
+    for checkpoint in (folder, folder / "pangu_weather_6.onnx"):
+        assert set(Pangu(checkpoint=checkpoint).files()) == set(folder.iterdir())
+
+
 def test_a_missing_file_is_named_and_other_steps_must_be_asked_for(initial, folder):
     (folder / "pangu_weather_24.onnx").unlink()
     with pytest.raises(InputError, match=r"steps of 24 h, but .*pangu_weather_24.onnx is missing"):
