@@ -1,7 +1,8 @@
 """The operator's layers. Those on a grid take `[batch, channel, ...]`; `sphere` describes the coefficients."""
 
 import math
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
@@ -20,11 +21,23 @@ def piece_length(values_each: int, device: torch.device) -> int:
     return max(1, (_CPU_PIECE if device.type == "cpu" else _GPU_PIECE) // values_each)
 
 
+def joined(pieces: Iterator[Tensor], dim: int, length: int) -> Tensor:
+    """As `torch.cat`, but without gradients the pieces are never all in memory beside the whole."""
+    first = next(pieces)
+    if first.requires_grad:
+        return torch.cat([first, *pieces], dim)
+    whole, filled = first.new_empty(*first.shape[:dim], length, *first.shape[dim + 1 :]), 0
+    for piece in chain([first], pieces):
+        whole.narrow(dim, filled, piece.shape[dim]).copy_(piece)
+        filled += piece.shape[dim]
+    return whole
+
+
 def pointwise(weight: Tensor, fields: Tensor, offset: Tensor | None = None) -> Tensor:
     """`offset + weight @ fields` at every point."""
     weights, columns = weight.expand(len(fields), -1, -1), fields.flatten(2)
     product = torch.bmm(weights, columns) if offset is None else torch.baddbmm(offset, weights, columns)
-    return product.unflatten(2, fields.shape[2:])
+    return product.view(*product.shape[:2], *fields.shape[2:])
 
 
 class Pointwise(nn.Linear):
@@ -85,15 +98,17 @@ class Filter(nn.Module):
         if self.gains is not None:
             modes = self._amplified(modes, self.gains)
         *hidden, last = (_factors(weight) for weight in (*self.hidden, self.last))
-        pieces = []
-        for piece in modes.split(piece_length(4 * len(self.last), modes.device)):
+
+        def filtered(piece: Tensor) -> Tensor:
             real, imaginary = (part.flatten(0, 1) for part in piece.unbind(1))
             for factors in hidden:
                 real, imaginary = _product(real, imaginary, *factors)
                 real = real.relu()
             parts = _product(real, imaginary, *last)
-            pieces.append(torch.stack([part.unflatten(0, (len(piece), -1)) for part in parts], 1).to(table.dtype))
-        return torch.zeros_like(table).index_copy(0, self.modes, torch.cat(pieces)).view_as(coefficients)
+            return torch.stack([part.unflatten(0, (len(piece), -1)) for part in parts], 1).to(table.dtype)
+
+        pieces = map(filtered, modes.split(piece_length(4 * len(self.last), modes.device)))
+        return torch.zeros_like(table).index_copy_(0, self.modes, joined(pieces, 0, len(modes))).view_as(coefficients)
 
     def _amplified(self, modes: Tensor, gains: Tensor) -> Tensor:
         real, imaginary = modes.unbind(1)

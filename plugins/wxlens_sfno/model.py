@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
@@ -54,7 +54,7 @@ class Sfno(NetworkModel):
         # Coarse grids have little detail to spare, so their inner grid shrinks only with the root of their size.
         suited = max(1, round(PUBLISHED_SCALE_FACTOR * math.sqrt(len(layout.lat) / _PUBLISHED_LATITUDES)))
         scale_factor, hidden = self.scale_factor or suited, self.hidden or 2 * self.width
-        options = self.architecture() | {"scale_factor": scale_factor, "hidden": hidden}
+        options: dict[str, Any] = self.architecture() | {"scale_factor": scale_factor, "hidden": hidden}
         network = SphericalOperator(layout, **options)
         network.architecture = options
         return network

@@ -10,7 +10,7 @@ from torch.nn.functional import gelu
 from wxlens.data import InputError, Seconds
 from wxlens.modelling import Layout, Network
 from wxlens_sfno.clock import CLOCK, clock_fields
-from wxlens_sfno.layers import Filter, Mlp, Norm, Pointwise, piece_length, pointwise
+from wxlens_sfno.layers import Filter, Mlp, Norm, Pointwise, joined, piece_length, pointwise
 from wxlens_sfno.sphere import Sphere, require_global
 
 _LEAST_INNER_POINTS = 2
@@ -30,7 +30,7 @@ class Block(nn.Module):
     def mixed(self, filtered: Tensor) -> Tensor:
         fields = self.norm1(filtered)
         rows = piece_length(self.mlp.first.out_features * fields.shape[3], fields.device)
-        return torch.cat([self.mlp(strip).to(fields.dtype) for strip in fields.split(rows, 2)], 2)
+        return joined((self.mlp(strip).to(fields.dtype) for strip in fields.split(rows, 2)), 2, fields.shape[2])
 
     def forward(self, fields: Tensor, sphere: Sphere) -> Tensor:
         coefficients = self.filter(sphere.analyse(sphere.waves(self.norm0(fields))))
@@ -85,8 +85,8 @@ class SphericalOperator(Network):
     def bytes_per_member(self) -> int:
         _, width, rows, columns = self.position.shape
         orders, degrees, _ = self.outer.analysis.shape
-        fields = (self.layout.frames * len(self.layout.inputs) + 2 * len(self.layout.outputs)) * rows * columns
-        return 4 * (fields + width * orders * (4 * rows + 24 * degrees))
+        fields = (self.layout.frames * len(self.layout.inputs) + len(self.layout.outputs)) * rows * columns
+        return 4 * (fields + width * orders * (2 * rows + 24 * degrees))
 
     def forward(self, frames: Tensor, forcings: Tensor, statics: Tensor) -> Tensor:
         first, *middle, last = (block for block in self.blocks if isinstance(block, Block))
@@ -124,15 +124,17 @@ class SphericalOperator(Network):
 
     def _encoded(self, strips: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
         """The coefficients of the embedded inputs less their mean, and their variance."""
-        waves, variances = [], []
-        for strip, position in zip(strips, self.position.split(self._strip_rows, 2), strict=True):
+        variances = []
+
+        def embedded(strip: Tensor, position: Tensor) -> Tensor:
             fields = position + self.encoder(strip)
-            waves.append(self.outer.waves(fields))
             variances.append((fields - fields.mean(3, keepdim=True)).square().mean(3))
-        joined = torch.cat(waves, 1)
-        between_circles, mean = torch.var_mean(joined[0, :, 0], 0, correction=0)
+            return self.outer.waves(fields)
+
+        waves = joined(map(embedded, strips, self.position.split(self._strip_rows, 2)), 1, len(self.layout.lat))
+        between_circles, mean = torch.var_mean(waves[0, :, 0], 0, correction=0)
         variance = between_circles + torch.cat(variances, 2).mean(2)
-        return self.outer.shifted(self.outer.analyse(joined), -mean), variance
+        return self.outer.shifted(self.outer.analyse(waves), -mean), variance
 
     def _decoded(self, coefficients: Tensor, strips: Iterator[Tensor]) -> Tensor:
         """`[batch, output, point]` in physical units. With `increment`, the inputs among them are changes."""
@@ -143,8 +145,9 @@ class SphericalOperator(Network):
         # Mixing channels commutes with the synthesis, and there are far fewer coefficients than points.
         mixed = (coefficients @ first.weight[:, :width].T).to(coefficients.dtype)
         waves = self.outer.synthesise(self.outer.shifted(mixed, first.bias))
-        outputs = []
-        for strip, own in zip(strips, waves.split(self._strip_rows, 1), strict=True):
-            hidden = pointwise(first.weight[:, width:], strip, self.outer.fields(own).flatten(2))
-            outputs.append(torch.addcmul(offset, scale, self.decoder.second(gelu(hidden)).flatten(2).to(scale.dtype)))
-        return torch.cat(outputs, 2)
+
+        def decoded(strip: Tensor, waves: Tensor) -> Tensor:
+            hidden = pointwise(first.weight[:, width:], strip, self.outer.fields(waves).flatten(2))
+            return torch.addcmul(offset, scale, self.decoder.second(gelu(hidden)).flatten(2).to(scale.dtype))
+
+        return joined(map(decoded, strips, waves.split(self._strip_rows, 1)), 2, len(layout.lat) * len(layout.lon))

@@ -105,4 +105,4 @@ class Sphere(torch.nn.Module):
 
 def _by_order(matrices: Tensor, values: Tensor) -> Tensor:
     with torch.autocast(values.device.type, enabled=False):
-        return torch.bmm(matrices, values.flatten(2)).unflatten(2, values.shape[2:])
+        return torch.bmm(matrices, values.flatten(2)).view(*matrices.shape[:2], *values.shape[2:])
