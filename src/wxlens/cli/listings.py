@@ -1,10 +1,13 @@
 """What the terminal shows of sources, catalogs and plugins."""
 
+from typing import Any
+
 from wxlens.cli.output import say, show_table
-from wxlens.data import Cases, Field, InputError, format_duration, split_level
+from wxlens.data import Cases, Field, InputError, format_duration, format_time, split_level
 from wxlens.data.catalog import CatalogFile
 from wxlens.data.errors import count, listing
 from wxlens.data.library import Library
+from wxlens.data.remote.addresses import without_secrets
 from wxlens.data.source import GriddedSource, Source
 from wxlens.data.spans import with_known_spans
 from wxlens.data.stations import StationSource
@@ -34,7 +37,7 @@ def _kind_of_values(field: Field) -> str:
 
 
 def show_source(source: Source) -> None:
-    files = sum("size" in each and "entry" not in each for each in source.provenance.fingerprints)
+    files = len(source.provenance.files) + sum("size" in each for each in source.provenance.facts)
     title = [
         source.label,
         *[count(files, "file")] * bool(files),
@@ -89,19 +92,34 @@ def show_source(source: Source) -> None:
         say(f"! {problem}", "yellow")
 
 
-def _summary(catalog: CatalogFile, entry: str) -> str:
-    return str(catalog.metadata(entry).get("description", ""))
+def _overview(catalog: CatalogFile, entry: str) -> dict[str, str]:
+    metadata = catalog.metadata(entry)
+    years = (f"{first}-{last}" if last > first else first for first, last in catalog.description(entry).training_years)
+    return {
+        "description": str(metadata.get("description", "")),
+        "coverage": catalog.coverage(entry),
+        "training years": ", ".join(map(str, years)),
+        "licence": str(metadata.get("licence") or metadata.get("license") or ""),
+    }
 
 
 def show_entries(library: Library) -> None:
-    show_table(("entry", "description"), ((name, _summary(*library.entry(name))) for name in library.entry_names()))
+    rows = ((name, *_overview(*library.entry(name)).values()) for name in library.entry_names())
+    show_table(("entry", "description", "coverage", "training years", "licence"), rows)
 
 
 def show_entry(catalog: CatalogFile, entry: str) -> None:
     say(f"{entry} in {catalog.path}", "bold")
-    facts = {key: value for key, value in catalog.metadata(entry).items() if key != "wxlens"}
-    facts |= catalog.locations(entry) | catalog.description(entry).model_dump(mode="json", exclude_defaults=True)
-    for key, value in facts.items():
+    facts: dict[str, Any] = {key: value for key, value in _overview(catalog, entry).items() if value}
+    facts |= {key: each for key, each in catalog.metadata(entry).items() if key not in (*facts, "wxlens", "license")}
+    facts |= catalog.locations(entry)
+    if archive := catalog.archive(entry):
+        if archive.files:
+            facts["files"] = "".join(f"\n  {path}" for path in dict.fromkeys(files.path for files in archive.files))
+        if archive.usual:
+            facts["starts scored unless named"] = " to ".join(format_time(each)[:10] for each in archive.usual)
+    facts |= catalog.description(entry).model_dump(mode="json", exclude_defaults=True, exclude={"training_years"})
+    for key, value in without_secrets(facts).items():
         say(f"{key}: {value}")
     if parameters := catalog.parameters(entry):
         say("")

@@ -3,7 +3,7 @@
 import dataclasses
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -49,12 +49,20 @@ def _awkwardness(piece: Piece) -> tuple[bool, bool, bool]:
     )
 
 
-def assemble(pieces: Sequence[Piece], description: Description, units_by_value: Callable[[Piece], str]) -> Field:
-    """One field in canonical units from all the pieces of a variable."""
+def assemble(
+    pieces: Sequence[Piece],
+    description: Description,
+    units_by_value: Callable[[Piece], str],
+    only: Collection[str] = (),
+) -> Field:
+    """One field in canonical units from all the pieces of a variable. An ensemble's may keep `only` some members."""
     pieces, members, has_control = settle_members(pieces, description.control)
     first = pieces[0]
     target = first.field.units if first.identity is None else first.identity.quantity.units
     everything = Cases.joined([piece.field.cases for piece in pieces])
+    if kept := tuple(label for label in members if label in only):
+        members, has_control = kept, has_control and kept[0] == members[0]
+        pieces = [with_members(each, kept, description) for each in pieces if set(each.field.members) & set(kept)]
     fields = []
     for piece in pieces:
         field, units = piece.field, piece.field.units
@@ -72,6 +80,16 @@ def assemble(pieces: Sequence[Piece], description: Description, units_by_value: 
 def unmarked(piece: Piece, description: Description) -> Piece:
     marks = [mark for mark in description.missing if isinstance(mark, float)]
     return dataclasses.replace(piece, field=without_marks(piece.field, marks)) if marks else piece
+
+
+def with_members(piece: Piece, labels: Collection[str], description: Description) -> Piece:
+    field, wanted = piece.field, set(labels)
+    if len(places := [at for at, label in enumerate(field.members) if label in wanted]) == len(field.members):
+        return piece
+    read = piece.member_reader(places) if piece.member_reader else lambda rows: field.read(rows)[:, places]
+    size = field.bytes_per_case * len(places) // len(field.members)
+    fewer = field.view(read=read, members=tuple(field.members[at] for at in places), bytes_per_case=size)
+    return unmarked(dataclasses.replace(piece, field=fewer, member_reader=None), description)
 
 
 def _check_alike(first: Piece, other: Piece) -> None:

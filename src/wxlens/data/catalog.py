@@ -4,16 +4,19 @@ import functools
 import re
 import string
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import xarray as xr
 from pydantic import Field
 
-from wxlens.data.documents import read_yaml, validate, walk
+from wxlens.data.documents import parse_yaml, read_yaml, validate, walk
 from wxlens.data.errors import InputError, listing, suggestion
+from wxlens.data.fingerprints import digest
+from wxlens.data.locations import Location
 from wxlens.data.options import Description, Options
+from wxlens.data.remote.addresses import public_url, without_secrets
+from wxlens.data.remote.archive import Archive
 
 _FILE_READERS = tuple(
     f"intake.readers.readers:{name}" for name in ("XArrayDatasetReader", "PandasParquet", "PandasCSV")
@@ -61,6 +64,10 @@ class _Entry(Options):
     user_parameters: dict[str, _Parameter] = Field(default_factory=dict)
 
 
+class _Described(Description):
+    archive: Archive | None = None
+
+
 class _Document(Options):
     metadata: dict[str, Any] = Field(default_factory=dict)
     aliases: dict[str, str] = Field(default_factory=dict)
@@ -69,24 +76,16 @@ class _Document(Options):
     entries: dict[str, _Entry]
 
 
-@dataclass(frozen=True)
-class Location:
-    """Files that wxlens' own readers open."""
-
-    urls: tuple[str, ...]
-    storage_options: Mapping[str, Any]
-    group: str | None = None
-
-
 class CatalogFile:
     """`trusted` is for catalogs that come with installed code, whose readers may be that code."""
 
-    def __init__(self, path: Path, name: str | None = None, trusted: bool = False) -> None:
-        self.path, self.name, self._trusted = path, name or path.stem, trusted
+    def __init__(self, path: Path, name: str | None = None, trusted: bool = False, draft: str | None = None) -> None:
+        """A `draft` stands in for the file's text."""
+        self.path, self.name, self._trusted, self._draft = path, name or path.stem, trusted, draft
 
     @functools.cached_property
     def _document(self) -> _Document:
-        raw = read_yaml(self.path)
+        raw = read_yaml(self.path) if self._draft is None else parse_yaml(self._draft, str(self.path))
         if str(raw.pop("version", None)) != "2":
             raise InputError(
                 f"{self.path} is not an Intake 2 catalog: it lacks `version: 2`. "
@@ -163,9 +162,34 @@ class CatalogFile:
         return self._document.user_parameters | (data.user_parameters if data else {}) | entry.user_parameters
 
     def description(self, name: str) -> Description:
+        described = self._described(name)
+        return Description().model_copy(
+            update={key: getattr(described, key) for key in described.model_fields_set - {"archive"}}
+        )
+
+    def archive(self, name: str) -> Archive | None:
+        return self._described(name).archive
+
+    def coverage(self, name: str) -> str:
+        archive = self.archive(name)
+        return str(self.metadata(name).get("coverage") or (archive.coverage if archive else ""))
+
+    def _described(self, name: str) -> _Described:
         stated = self.metadata(name).get("wxlens") or {}
         origin = f"{self.path}, entry '{name}', metadata.wxlens"
-        return validate(Description, stated, origin, {"folder": self.path.parent})
+        return validate(_Described, stated, origin, {"folder": self.path.parent})
+
+    def secret_parameters(self, name: str, given: Mapping[str, Scalar], location: Location) -> set[str]:
+        """Those given that end up in a URL's password or signature."""
+        data, shown = self._parts(name)[1], " ".join(map(public_url, (*location.urls, location.endpoint or "")))
+        templates = str([data.kwargs.get(key) for key in ("url", "storage_options")]) if data else ""
+        return {key for key in given if re.search(rf"{{{re.escape(key)}\b", templates) and str(given[key]) not in shown}
+
+    def fingerprint(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Of one entry, which the others in the file leave as it is."""
+        parts = (*self._parts(name), *self.parameters(name).values())
+        written = digest(without_secrets([part.model_dump() for part in parts if part]))
+        return {"path": str(self.path.resolve()), "entry": name, "parameters": dict(given), "digest": written}
 
     def _values(self, name: str, given: Mapping[str, Scalar]) -> dict[str, Any]:
         from intake.readers.user_parameters import BaseUserParameter
@@ -215,12 +239,11 @@ class CatalogFile:
         if not isinstance(options, dict) or not set(options) <= set(_STORAGE_OPTIONS):
             raise InputError(f"{place}: storage_options may hold only {listing(_STORAGE_OPTIONS)}.")
         located = (url if "://" in url else str(self.path.parent / url) for url in urls)
-        endpoint = {key: options[key] for key in ("endpoint_url",) if key in options}
-        return Location(
-            tuple(located),
-            endpoint,
-            entry.kwargs.get("group") or kwargs.get("root") or kwargs.get("path") or None,
-        )
+        archive, group = self.archive(name), entry.kwargs.get("group") or kwargs.get("root") or kwargs.get("path")
+        # The stores of one archive share a description, though not every variable.
+        optional = frozenset(self.description(name).units if archive else ())
+        endpoint = str(options.get("endpoint_url") or "")
+        return Location(tuple(located), endpoint or None, group or None, archive, values, optional)
 
 
 def _refuse_code(node: Any, place: str) -> None:

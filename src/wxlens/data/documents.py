@@ -10,17 +10,53 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from wxlens.data.errors import InputError, suggestion
+from wxlens.data.remote.addresses import without_secrets
 
 MOST_BYTES = 2_000_000
 MOST_NODES = 200_000
-"""Counted with aliases expanded."""
+MOST_CHARACTERS = 20_000_000
+"""Both are counted with aliases expanded."""
 MOST_DEPTH = 32
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
+class _PastLimitError(Exception):
+    pass
+
+
 class _Loader(yaml.SafeLoader):
-    """Refuses a key given twice, of which YAML libraries silently keep the last."""
+    """Stops at the limits as it reads, and refuses a key given twice, of which YAML libraries keep the last."""
+
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._depth = self._deepest = self._nodes = self._characters = 0
+        self._extents: dict[yaml.Node | None, tuple[int, int, int]] = {}
+        """What an alias of each finished node adds: values, characters and depth."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        nodes, characters, deepest = self._nodes, self._characters, self._deepest
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if isinstance(event, yaml.AliasEvent):
+            node = super().compose_node(parent, index)
+            # An unfinished node holds its own alias, and so has no end.
+            self._count(*self._extents.get(node, (MOST_NODES + 1, 0, 0)))
+            return node
+        self._deepest = 0
+        self._count(1, len(getattr(event, "value", "")), 0)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if event.anchor is not None:
+            self._extents[node] = self._nodes - nodes, self._characters - characters, self._deepest - self._depth
+        self._deepest = max(self._deepest, deepest)
+        return node
+
+    def _count(self, nodes: int, characters: int, depth: int) -> None:
+        self._nodes, self._characters = self._nodes + nodes, self._characters + characters
+        self._deepest = max(self._deepest, self._depth + depth)
+        if self._nodes > MOST_NODES or self._characters > MOST_CHARACTERS or self._deepest > MOST_DEPTH:
+            raise _PastLimitError
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
@@ -44,30 +80,35 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
-        document = yaml.load(text, _Loader)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
         raise InputError(f"{origin}{line}: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{origin} is not YAML text. Save it as UTF-8.") from None
-    except RecursionError:
-        raise InputError(f"{origin} is nested deeper than the limit of {MOST_DEPTH}.") from None
-    for number, (_, depth) in enumerate(walk(document)):
-        if number > MOST_NODES or depth > MOST_DEPTH:
-            raise InputError(
-                f"{origin} is past the limit of {MOST_NODES:,} values nested {MOST_DEPTH} deep, counting aliases."
-            )
-    return document
+    except (ValueError, LookupError, AttributeError) as error:  # as from `!!int x`
+        raise InputError(f"{origin} has a value that is not of the type that it is marked as: {error!s:.80}.") from None
+    except _PastLimitError:
+        raise InputError(
+            f"{origin} is past the limit of {MOST_NODES:,} values and {MOST_CHARACTERS:,} characters nested "
+            f"{MOST_DEPTH} deep, counting aliases."
+        ) from None
+
+
+def read_limited(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes for a YAML file.")
+    return content
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes for a YAML file.")
-        document = parse_yaml(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    document = parse_yaml(read_limited(path), str(path))
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold keys with values, one `key: value` to a line.")
     return document
@@ -110,7 +151,7 @@ def _explain(schema: type[BaseModel], problem: Any) -> list[str]:
         problem["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list").replace("Tuple", "The list")
     )
     if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float | None):
-        message += f", not {problem['input']!r}"
+        message += f", not {without_secrets(problem['input'])!r}"
     return [f"{place}{': ' if place else ''}{line}{'' if line[-1] in '.?' else '.'}" for line in message.splitlines()]
 
 

@@ -7,15 +7,26 @@ from typing import Annotated, Any
 
 import pandas as pd
 import xarray as xr
-from pydantic import Field, PlainSerializer, PlainValidator, PositiveInt, WithJsonSchema, model_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveInt,
+    PrivateAttr,
+    WithJsonSchema,
+    field_serializer,
+    model_validator,
+)
 
-from wxlens.data.catalog import CatalogFile, Location, Scalar
+from wxlens.data.catalog import CatalogFile, Scalar
 from wxlens.data.errors import InputError, listing, near_miss, suggestion
+from wxlens.data.fingerprints import fingerprint  # noqa: F401
+from wxlens.data.locations import Location, open_location, open_stations
 from wxlens.data.options import Description
 from wxlens.data.paths import user_path
 from wxlens.data.readers.dataset import read_dataset
-from wxlens.data.readers.files import fetch, find_files, format_of, is_url, public_url, read_gridded
-from wxlens.data.readers.pieces import Contents
+from wxlens.data.remote.addresses import is_url, public_url, without_secrets
+from wxlens.data.remote.archive import Archive, Wanted
 from wxlens.data.source import GriddedSource, Provenance, Source
 
 IN_MEMORY = (xr.Dataset, xr.DataArray, pd.DataFrame)
@@ -59,6 +70,14 @@ class SourceSpec(Description):
     members: PositiveInt | None = None
     """Use only the first so many members, the control among them."""
 
+    _secret_parameters: set[str] = PrivateAttr(default_factory=set)
+    """Known once its catalog entry is resolved."""
+
+    @field_serializer("parameters")
+    def _shown_parameters(self, parameters: dict[str, Scalar]) -> dict[str, Scalar]:
+        hidden = self._secret_parameters
+        return {key: "(hidden)" if key in hidden else without_secrets(value) for key, value in parameters.items()}
+
     @model_validator(mode="before")
     @classmethod
     def _bare_source(cls, value: Any) -> Any:
@@ -85,6 +104,16 @@ class Library:
     ) -> None:
         self.catalogs, self.installed, self.folder = list(catalogs), list(installed), folder
         self._opened: dict[Any, tuple[SourceSpec, Source]] = {}
+        self.wanted = Wanted()
+        """What the experiment needs of archives."""
+        self.wanted_of: dict[int, Wanted] = {}
+        """The same of single sources, by their specs' `id`."""
+
+    @property
+    def is_remote(self) -> bool:
+        """Reading what has been opened waits for the network."""
+        remote = (source.provenance.facts for source in self.sources if not source.observed)
+        return any("url" in fact for facts in remote for fact in facts)
 
     @property
     def sources(self) -> list[Source]:
@@ -117,35 +146,51 @@ class Library:
             return found
         raise InputError(f"No catalog has an entry '{name}'. {suggestion(name, self.entry_names())}")
 
+    def entries_under(self, name: str) -> list[str]:
+        """That entry, or all those of the catalog with that name."""
+        whole = [catalog for catalog in (*self.catalogs, *self.installed) if catalog.name == name]
+        if whole and not self.find_entry(name):
+            return [f"{name}.{entry}" for entry in whole[0].entries]
+        self.entry(name)
+        return [name]
+
+    def archive(self, spec: SourceSpec) -> Archive | None:
+        found = isinstance(spec.source, str) and self.find_entry(spec.source)
+        return found[0].archive(found[1]) if found else None
+
     def open(self, spec: SourceSpec, label: str | None = None) -> Source:
         """`label` names an object in memory."""
         in_memory = isinstance(spec.source, IN_MEMORY)
         stated = {key: getattr(spec, key) for key in sorted(spec.model_fields_set) if key in Description.model_fields}
-        key = (id(spec.source) if in_memory else spec.source, repr(stated), repr(spec.parameters))
+        wanted = self.wanted_of.get(id(spec), self.wanted)
+        key = (id(spec.source) if in_memory else spec.source, repr(stated), repr(spec.parameters), wanted)
         if key not in self._opened:
-            provenance = Provenance(label if in_memory and label else spec.label)
-            self._opened[key] = spec, self._open(spec, stated, provenance)
+            provenance = Provenance(label if in_memory and label else spec.label, notes=wanted.notes)
+            self._opened[key] = spec, self._open(spec, stated, wanted, provenance)
+        spec._secret_parameters |= self._opened[key][0]._secret_parameters
         return self._opened[key][1]
 
-    def _open(self, spec: SourceSpec, stated: dict[str, Any], provenance: Provenance) -> Source:
+    def _open(self, spec: SourceSpec, stated: dict[str, Any], wanted: Wanted, provenance: Provenance) -> Source:
         target, description = spec.source, Description()
         if isinstance(target, str) and (entry := self.find_entry(target)):
             catalog, name = entry
             target, description = catalog.resolve(name, spec.parameters), catalog.description(name)
-            provenance.fingerprints.append(fingerprint(catalog.path) | {"entry": name, "parameters": spec.parameters})
+            if isinstance(target, Location):
+                spec._secret_parameters |= catalog.secret_parameters(name, spec.parameters, target)
+            provenance.facts.append(catalog.fingerprint(name, spec._shown_parameters(spec.parameters)))
         elif spec.parameters:
             raise InputError(f"{spec.label} is no catalog entry, so it takes no `parameters`.")
         elif isinstance(target, str | tuple):
-            target = Location(tuple(map(self._located, [target] if isinstance(target, str) else target)), {})
+            target = Location(tuple(map(self._located, [target] if isinstance(target, str) else target)))
         merged = {key: getattr(description, key) | stated[key] for key in ("rename", "units") if key in stated}
         description = description.model_copy(update=stated | merged)
         provenance.simulated, provenance.training_years = description.simulated, description.training_years
 
         if isinstance(target, pd.DataFrame):
-            return _stations(target, description, provenance)
+            return open_stations(target, description, provenance)
         if not isinstance(target, Location):
             return GriddedSource(read_dataset(target, provenance.label, description), description, provenance)
-        return _open_files(target, description, provenance)
+        return open_location(target, description, wanted, provenance)
 
     def _located(self, name: str) -> str:
         if "://" in name:
@@ -157,39 +202,3 @@ class Library:
         if not path.exists() and "*" not in name and (hint := near_miss(name, self.entry_names())):
             raise InputError(f"No file, folder or catalog entry matches '{name}'. {hint}")
         return str(path)
-
-
-def _open_files(location: Location, description: Description, provenance: Provenance) -> Source:
-    contents, files = Contents(), list[Path]()
-    for url in location.urls:
-        if not is_url(url):
-            files += (local := find_files(url))
-            provenance.fingerprints += map(fingerprint, local)
-            continue
-        provenance.fingerprints.append({"url": public_url(url)})
-        if isinstance(remote := fetch(url, location.storage_options, location.group), xr.Dataset):
-            contents.extend(read_dataset(remote, public_url(url), description))
-        else:
-            files += remote
-    is_table = {file: format_of(file) == "table" for file in files}
-    if files and all(is_table.values()):
-        return _stations(list(is_table), description, provenance)
-    if tables := list(filter(is_table.get, is_table)):
-        provenance.notes += (f"left out, as they are not gridded data: {listing(tables, 5)}",)
-    for file in is_table:
-        if not is_table[file]:
-            contents.extend(read_gridded(file, description, location.group))
-    return GriddedSource(contents, description, provenance)
-
-
-def _stations(data: pd.DataFrame | Sequence[Path], description: Description, provenance: Provenance) -> Source:
-    from wxlens.data.observations import observations_from_frame, read_observations
-    from wxlens.data.stations import StationSource
-
-    read = observations_from_frame if isinstance(data, pd.DataFrame) else read_observations
-    return StationSource(read(data, description), description.tolerance, provenance)
-
-
-def fingerprint(path: Path) -> dict[str, Any]:
-    status = path.stat()
-    return {"path": str(path.resolve()), "size": status.st_size, "modified_ns": status.st_mtime_ns}

@@ -1,17 +1,20 @@
 """An opened source: its variables by canonical name, each assembled when it is first asked for."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wxlens.data.assembly import assemble, group_pieces, unmarked
+from wxlens.data.assembly import assemble, group_pieces, unmarked, with_members
 from wxlens.data.conversion import infer_units
 from wxlens.data.errors import InputError, listing, near_miss, suggestion
-from wxlens.data.fields import Field, combined
+from wxlens.data.fields import Cases, Field, combined
+from wxlens.data.fingerprints import fingerprint
 from wxlens.data.grids import ProjectedGrid
 from wxlens.data.options import Description
 from wxlens.data.quantities import level_name, split_level
@@ -22,10 +25,17 @@ from wxlens.data.readers.pieces import Contents, Piece
 class Provenance:
     label: str
     """How the user named it."""
-    fingerprints: list[dict[str, Any]] = field(default_factory=list)
+    facts: list[dict[str, Any]] = field(default_factory=list)
+    """The fingerprints of its catalog entry and of what is remote."""
+    files: list[Path] = field(default_factory=list)
     simulated: bool = False
     notes: tuple[str, ...] = ()
     training_years: tuple[tuple[int, int], ...] = ()
+
+    @functools.cached_property
+    def fingerprints(self) -> list[dict[str, Any]]:
+        """They differ whenever the data may. Taken when first asked for, since a Zarr store's looks at every chunk."""
+        return [*self.facts, *map(fingerprint, self.files)]
 
 
 class Source(ABC):
@@ -37,6 +47,7 @@ class Source(ABC):
     def __init__(self, provenance: Provenance, left_out: dict[str, str]) -> None:
         self.provenance, self.label, self.left_out = provenance, provenance.label, left_out
         self._fields: dict[str, Field] = {}
+        self._only: Collection[str] = ()
 
     @property
     @abstractmethod
@@ -53,8 +64,23 @@ class Source(ABC):
         if name not in self._fields:
             if name not in self:
                 raise self.lacks(name)
-            self._fields[name] = self._build(name).view(origin=self.label)
+            built = self._build(name).view(origin=self.label)
+            places = [at for at, label in enumerate(built.members) if label in self._only]
+            if 0 < len(places) < len(built.members):
+                members, control = tuple(built.members[at] for at in places), built.has_control and not places[0]
+                built = built.mapped(lambda values: values[:, places], members=members, has_control=control)
+            self._fields[name] = built
         return self._fields[name]
+
+    def of_members(self, labels: Collection[str]) -> "Source":
+        """With only these members of its ensembles. From files it reads no others, and has only their cases."""
+        other = copy.copy(self)
+        other._fields, other._only = {}, frozenset(labels)
+        return other
+
+    def times_by_file(self) -> dict[str, Cases]:
+        """The cases of the local files that bear on no others, by their fingerprints' `path`."""
+        return {}
 
     def lacks(self, name: str) -> InputError:
         if name in self.left_out:
@@ -93,6 +119,18 @@ class GriddedSource(Source):
     def names(self) -> list[str]:
         return list(self._pieces)
 
+    def times_by_file(self) -> dict[str, Cases]:
+        fields: dict[str, list[Field]] = {}
+        for pieces in self._pieces.values():
+            for piece in pieces:
+                fields.setdefault(piece.path, []).append(piece.field)
+        local = set(map(str, self.provenance.files))
+        return {
+            str(Path(path).resolve()): Cases.joined(list(dict.fromkeys(each.cases for each in own)))
+            for path, own in fields.items()
+            if path in local and all(each.cycle is None for each in own)
+        }
+
     def stored_names(self, name: str) -> list[str]:
         return list(dict.fromkeys(piece.stored_name for piece in self._pieces[name]))
 
@@ -121,13 +159,14 @@ class GriddedSource(Source):
         return stored
 
     def _stored(self, name: str) -> Field:
-        return assemble(self._pieces[name], self._description, self._units_by_value).view(origin=self.label)
+        whole = assemble(self._pieces[name], self._description, self._units_by_value, self._only)
+        return whole.view(origin=self.label)
 
     def _units_by_value(self, piece: Piece) -> str:
         """All levels of a stored variable share a unit, and the middle troposphere shows it best."""
         if piece.stored_name not in self._inferred_units:
             levels: Sequence[Piece] = [
-                other
+                with_members(other, other.field.members[:1], self._description)
                 for pieces in self._pieces.values()
                 for other in [
                     each for each in pieces if each.stored_name == piece.stored_name and not each.field.units

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -25,11 +26,24 @@ from wxlens.data.options import Description
 _BUFR_START = re.compile(rb".{0,256}?BUFR...[\x02-\x04]", re.DOTALL)
 
 
-def read_observations(paths: Sequence[Path], description: Description) -> Observations:
+class Fetched(NamedTuple):
+    """A remote file's bytes, or some of its columns."""
+
+    name: str
+    content: bytes | pd.DataFrame
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def read_observations(paths: Sequence[Path | Fetched], description: Description) -> Observations:
     """Read Parquet, delimited text, BUFR and IGRA2 files, plain or compressed, into one table."""
     notes = Notes()
     batches, sheets = [], []
     for path in paths:
+        if isinstance(path, Fetched) and isinstance(path.content, pd.DataFrame):
+            sheets.append(Sheet.from_frame(path.name, path.content, description))
+            continue
         for name, content in _contents(path):
             if _BUFR_START.match(content):
                 batches.append(read_bufr(name, content, notes))
@@ -66,10 +80,10 @@ def _station_lists(description: Description) -> list[Sheet]:
     return [_sheet(name, content, description, Notes()) for name, content in _contents(description.stations)]
 
 
-def _contents(path: Path) -> Iterator[tuple[str, bytes]]:
+def _contents(path: Path | Fetched) -> Iterator[tuple[str, bytes]]:
     """The name and bytes of a file, or of each file in it."""
     try:
-        content = path.read_bytes()
+        content = path.content if isinstance(path, Fetched) else path.read_bytes()
         if content.startswith(b"\x1f\x8b"):
             content = gzip.decompress(content)
         if not content.startswith(b"PK\x03\x04"):

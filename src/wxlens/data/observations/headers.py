@@ -38,7 +38,7 @@ _ROLES = {
     "zenith": "zenith",
 }
 ROLES = {alias: (role, rank) for role, aliases in _ROLES.items() for rank, alias in enumerate(aliases.split())}
-_DIRECTION = re.compile(r"(?:wd|wdir|wind_?dir|wind_direction|wind_from_direction)(?:_?10m?|_?(\d{3,4}(?:hpa)?))?")
+_DIRECTION = re.compile(r"(?:wd|wdir|wind_?dir|wind_direction|wind_from_direction)(?:_?10m?|_?(\d{3,4}|\d{1,4}hpa))?")
 _MORE_NAMES = {
     "brightness_temperature": "bt",
     "air_temp": "t",

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,17 @@ from wxlens.data.units import tidy_units
 _TIME_ROLES = ("time", "init_time", "lead_time", "valid_time", "month", "dayofyear", "hour")
 
 
-def read_dataset(data: xr.Dataset | xr.DataArray, path: str, description: Description) -> Contents:
+def read_dataset(
+    data: xr.Dataset | xr.DataArray, path: str, description: Description, among: Contents | None = None
+) -> Contents:
     dataset = (
         data.to_dataset(name="value" if data.name is None else data.name) if isinstance(data, xr.DataArray) else data
     )
     contents = Contents(names={str(name) for name in (*dataset.variables, *dataset.dims)})
     contents.simulated = str(dataset.attrs.get("simulated")).lower() in ("true", "1")
-    reader = _Reader(_described(dataset, description, path), path, description)
+    reader = _Reader(_described(dataset, description, path), path, description, among)
+    contents.field_names, contents.on_pressures = reader.own_names
+    contents.read_among = functools.partial(read_dataset, data, path, description)
     for name in reader.fields():
         try:
             contents.pieces += reader.pieces(name)
@@ -80,22 +84,28 @@ def _described(dataset: xr.Dataset, description: Description, path: str) -> xr.D
 
 
 class _Reader:
-    def __init__(self, dataset: xr.Dataset, path: str, description: Description) -> None:
-        self.dataset, self.path, self.description = dataset, path, description
+    def __init__(self, dataset: xr.Dataset, path: str, description: Description, among: Contents | None) -> None:
+        self.dataset, self.path, self.description, self._among = dataset, path, description, among
         self.roles = find_roles(dataset)
         self.facts: PathFacts = path_facts(path, description.pattern)
         self._spaces: dict[Any, Space] = {}
         self._timings: dict[Any, Timing] = {}
+        self._stamps: dict[Any, Timing] = {}
         self.in_doubt: dict[str, str] = {}
 
     @functools.cached_property
-    def _numbered(self) -> dict[str, Identity | None]:
-        """A name given by `rename` is the user's word, and is taken as wxlens spells it."""
+    def own_names(self) -> tuple[set[str], set[str]]:
+        """The fields' names, and those stated to be on a pressure level, as one that `rename` gives is."""
         rename = self.description.rename
         labels = [str(label) for axis in self.roles.get("variable", ()) for label in self.dataset[axis].values.ravel()]
         stated = [name for name in rename.values() if split_level(name)[1] is not None]
         stated += filter(self._states_pressure, self.fields())
-        return numbered_names([*self.fields(), *(rename.get(label, label) for label in labels)], stated)
+        return {*self.fields(), *(rename.get(label, label) for label in labels)}, set(stated)
+
+    @functools.cached_property
+    def _numbered(self) -> dict[str, Identity | None]:
+        among = self._among
+        return numbered_names(among.field_names, among.on_pressures) if among else numbered_names(*self.own_names)
 
     def _states_pressure(self, name: str) -> bool:
         variable = self.dataset.variables[name]
@@ -168,6 +178,13 @@ class _Reader:
             self._timings[key] = read_timing(self.dataset, times, self.description, self.facts)
         return self._timings[key]
 
+    def _stamped(self, timing: Timing, attrs: Mapping[Any, Any], is_rain: bool) -> Timing:
+        """Once for all the variables that are alike, as a time axis may have a million steps."""
+        key = (id(timing), is_rain, *(str(attrs.get(each)) for each in ("cell_methods", "GRIB_stepType")))
+        if key not in self._stamps:
+            self._stamps[key] = (as_totals if is_rain else as_means)(timing, attrs)
+        return self._stamps[key]
+
     def pieces(self, name: str) -> list[Piece]:
         variable = self.dataset.variables[name]
         axes = self._axes(variable)
@@ -177,7 +194,8 @@ class _Reader:
             self._spaces[key] = read_space(self.dataset, axes["lat"], axes["lon"], variable.dims)
         space, timing = self._spaces[key], self._timing(axes)
         member, members = self._members(axes, timing)
-        array = FieldArray(variable.isel(space.trim) if space.trim else variable, member, space.dims, self.path)
+        trimmed = variable.isel(space.trim) if space.trim else variable
+        array = FieldArray(trimmed, member, space.dims, self.path)
 
         layers = list(self._layers(name, variable, axes))
         if not layers:
@@ -192,22 +210,29 @@ class _Reader:
             )
         shape = [variable.sizes[dim] for dim in timing.dims]
 
-        def read(layer: Mapping[str, int], rows: Indices) -> Values:
+        def read(array: FieldArray, layer: Mapping[str, int], rows: Indices) -> Values:
             places = np.unravel_index(timing.positions[rows], shape) if shape else ()
             return array.read({**dict(zip(timing.dims, places, strict=True)), **layer}, len(rows))
 
-        stamp = functools.cache(lambda is_rain: (as_totals if is_rain else as_means)(timing, variable.attrs))
+        @functools.cache
+        def array_of(*some: int) -> FieldArray:
+            chosen = slice(some[0], some[-1] + 1) if some[-1] - some[0] == len(some) - 1 else list(some)
+            return FieldArray(trimmed.isel({member: chosen}), member, space.dims, self.path)
+
+        def member_reader(layer: Mapping[str, int], some: Sequence[int]) -> Callable[[Indices], Values]:
+            return functools.partial(read, array_of(*some), layer)
+
         pieces = []
         for layer, stored_name, canonical, identity in layers:
             is_rain = identity is not None and identity.quantity.name == "tp"
-            stamped = stamp(is_rain)
+            stamped = self._stamped(timing, variable.attrs, is_rain)
             units = stated_units(self.description, stored_name) or units_of(variable)
             field = Field(
                 canonical,
                 tidy_units(units) or "",
                 space.grid,
                 stamped.cases,
-                functools.partial(read, layer),
+                functools.partial(read, array, layer),
                 members=members,
                 period=stamped.period,
                 cycle=stamped.cycle,
@@ -218,7 +243,8 @@ class _Reader:
             if identity is not None and is_rain:
                 field = with_stated_span(field, stored_name, identity, variable.attrs)
             relative = bool(variable.attrs.get("GRIB_uvRelativeToGrid"))
-            pieces.append(Piece(field, self.path, stored_name, identity, relative))
+            by_member = functools.partial(member_reader, layer) if member else None
+            pieces.append(Piece(field, self.path, stored_name, identity, relative, by_member))
         return pieces
 
     def _members(self, axes: Mapping[str, str], timing: Timing) -> tuple[str | None, tuple[str, ...]]:

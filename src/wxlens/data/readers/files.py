@@ -1,4 +1,4 @@
-"""From a path, folder, glob or URL to the contents of its files."""
+"""From a path, folder or glob to the contents of its files."""
 
 import atexit
 import functools
@@ -9,39 +9,24 @@ import shutil
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
 import xarray as xr
 
 from wxlens.data.errors import InputError, near_miss
 from wxlens.data.options import Description
 from wxlens.data.readers.dataset import read_dataset
-from wxlens.data.readers.grib import read_grib
+from wxlens.data.readers.grib import GribFile, read_grib
 from wxlens.data.readers.pieces import Contents
-from wxlens.data.readers.zarr_store import is_zarr, open_zarr
+from wxlens.data.readers.zarr_store import ZarrPlace, is_zarr, open_zarr
+from wxlens.data.remote.addresses import is_url, public_url  # noqa: F401
 
 MOST_UNPACKED_BYTES = 50 << 30
+HDF5_START = b"\x89HDF"
 _GRIDDED_SUFFIXES = (".nc", ".nc4", ".grib", ".grib1", ".grib2", ".grb", ".grb2")
 _SIDE_FILES = (".idx", ".index", ".md", ".json", ".yaml", ".yml", ".html", ".png", ".pdf", ".svg", ".py", ".log")
-_ANONYMOUS: dict[str, dict[str, Any]] = {
-    "http": {},
-    "https": {},
-    "s3": {"anon": True},
-    "gs": {"token": "anon"},
-}
-
-
-def is_url(location: str) -> bool:
-    return "://" in location and not location.startswith("file://")
-
-
-def public_url(url: str) -> str:
-    """Without the user, password or signature that it may carry."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def find_files(location: str) -> list[Path]:
@@ -71,6 +56,11 @@ def _data_files(path: Path) -> Iterator[Path]:
         yield path
 
 
+def is_grib(head: bytes) -> bool:
+    """A bulletin's header may come first."""
+    return (start := head.find(b"GRIB", 0, 256)) >= 0 and head[start + 7 : start + 8] in (b"\x01", b"\x02")
+
+
 def format_of(path: Path) -> str:
     """`zarr`, `netcdf`, `grib`, `archive` (a ZIP of those, as the Climate Data Store sends) or `table`."""
     if path.is_dir():
@@ -80,10 +70,9 @@ def format_of(path: Path) -> str:
             head = file.read(256)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")):
+    if head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", HDF5_START)):
         return "netcdf"
-    # A bulletin's header may come first.
-    if (start := head.find(b"GRIB")) >= 0 and head[start + 7 : start + 8] in (b"\x01", b"\x02"):
+    if is_grib(head):
         return "grib"
     if head.startswith(b"PK") and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
@@ -95,25 +84,29 @@ def format_of(path: Path) -> str:
     return "table"
 
 
-def read_gridded(path: Path, description: Description, group: str | None = None) -> Contents:
+def read_gridded(path: Path, description: Description, group: str | None = None) -> list[Contents]:
+    """Of the file, or of each file in it."""
     kind = format_of(path)
     if kind == "grib":
-        return read_grib(path, description)
-    try:
+        return [read_grib(GribFile.at(path), description)]
+    with naming_damage(str(path)):
         if kind == "archive":
-            contents = Contents()
-            for member in _unpacked(path):
-                contents.extend(read_gridded(member, description, group))
-            return contents
-        dataset = open_zarr(str(path), group) if kind == "zarr" else _open_netcdf(path, group)
+            return [each for member in _unpacked(path) for each in read_gridded(member, description, group)]
+        dataset = open_zarr(ZarrPlace.at(path), group) if kind == "zarr" else _open_netcdf(path, group)
+    return [read_dataset(dataset, str(path), description)]
+
+
+@contextmanager
+def naming_damage(name: str) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-        reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(
-            f"{path} is damaged, cut short or not a data set: {reason}. Fetch or write it again."
+            f"{name} is damaged, cut short or not a data set: {reason}. Fetch or write it again."
         ) from None
-    return read_dataset(dataset, str(path), description)
 
 
 def _open_netcdf(path: Path, group: str | None) -> xr.Dataset:
@@ -151,8 +144,13 @@ def _scratch(process: int) -> Path:
     return Path(folder)
 
 
+def scratch_folder() -> Path:
+    """A new one, which lasts as long as the process."""
+    return Path(tempfile.mkdtemp(dir=_scratch(os.getpid())))
+
+
 def _unpacked(path: Path) -> list[Path]:
-    folder = Path(tempfile.mkdtemp(dir=_scratch(os.getpid())), path.name)
+    folder = scratch_folder() / path.name
     with zipfile.ZipFile(path) as archive:
         members = [info for info in archive.infolist() if info.filename.lower().endswith(_GRIDDED_SUFFIXES)]
         if sum(info.file_size for info in members) > MOST_UNPACKED_BYTES:
@@ -160,37 +158,3 @@ def _unpacked(path: Path) -> list[Path]:
                 f"{path} unpacks to more than the limit of {MOST_UNPACKED_BYTES >> 30} GB. Unpack it yourself."
             )
         return [Path(archive.extract(info, folder)) for info in members if "__MACOSX" not in info.filename]
-
-
-def fetch(url: str, storage_options: Mapping[str, Any], group: str | None = None) -> xr.Dataset | Sequence[Path]:
-    """A remote Zarr store, opened lazily, or copies of remote files that last as long as the process."""
-    import fsspec
-
-    scheme, shown = urlsplit(url).scheme, public_url(url)
-    if scheme not in _ANONYMOUS or "::" in urlsplit(url).path:
-        raise InputError(f"{shown}: wxlens reads http, https, s3 and gs addresses only.")
-    options = {**storage_options, **_ANONYMOUS[scheme]}
-    try:
-        if ".zarr" in urlsplit(url).path:
-            return open_zarr(url, group, options or None)
-        system, path = fsspec.core.url_to_fs(url, **options)
-        copies = []
-        for remote in sorted(system.glob(path)) if "*" in path else [path]:
-            parts = [part for part in urlsplit(remote).path.split("/") if part not in ("", ".", "..")]
-            copies.append(Path(tempfile.mkdtemp(dir=_scratch(os.getpid())), *parts[-3:] or ["index"]))
-            copies[-1].parent.mkdir(parents=True, exist_ok=True)
-            with (
-                system.open(remote, block_size=0 if scheme.startswith("http") else None) as source,
-                copies[-1].open("wb") as copy,
-            ):
-                shutil.copyfileobj(source, copy)
-        if not copies:
-            raise FileNotFoundError
-        return copies
-    except InputError:
-        raise
-    except ImportError:
-        raise InputError(f"Reading {shown} needs the cloud extra: pip install 'wxlens[cloud]'.") from None
-    except Exception as error:  # each storage library has its own
-        # The error's own text would repeat the address with its signature.
-        raise InputError(f"Cannot read {shown} ({type(error).__name__}). Check the address and the network.") from None

@@ -2,6 +2,9 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
 from wxlens.data.parallel import parallel_map
 from wxlens.data.quantities import Identity, identify
-from wxlens.data.readers.grib_index import Header, opened, read_index
+from wxlens.data.readers.grib_index import Header, opened, read_index, read_message
 from wxlens.data.readers.pieces import Contents, Piece, disagree, path_facts, placed, stated_units
 from wxlens.data.times import MONTH, month_number, month_start
 from wxlens.data.units import tidy_units
@@ -31,9 +34,24 @@ _MONTHLY_MEANS = ("avgua", "avgad", "avgid", "avgas", "avgia")
 _grids: dict[str, Grid] = {}
 
 
-def read_grib(path: Path, description: Description) -> Contents:
+@dataclass(frozen=True)
+class GribFile:
+    path: str
+    headers: Sequence[Header]
+    message: Callable[[Header], bytes]
+    map: Callable[..., Any] = parallel_map
+
+    @classmethod
+    def at(cls, path: Path) -> "GribFile":
+        return cls(str(path), read_index(path), functools.partial(read_message, path))
+
+    def opened(self, header: Header) -> AbstractContextManager[Any]:
+        return opened(lambda: self.message(header), f"{self.path}: the field '{header.name}' at byte {header.offset}")
+
+
+def read_grib(file: GribFile, description: Description) -> Contents:
     groups: dict[Any, list[Header]] = defaultdict(list)
-    for header in read_index(path):
+    for header in file.headers:
         statistic = header.member if header.member in ("mean", "statistic") else ""
         groups[
             header.name,
@@ -48,18 +66,18 @@ def read_grib(path: Path, description: Description) -> Contents:
     for (name, *_, statistic), headers in groups.items():
         if statistic == "statistic":
             contents.left_out.setdefault(
-                name, f"{path}: an ensemble's spread of '{name}', or the like, is no forecast."
+                name, f"{file.path}: an ensemble's spread of '{name}', or the like, is no forecast."
             )
             continue
         try:
-            contents.pieces.append(_piece(path, headers, description))
+            contents.pieces.append(_piece(file, headers, description))
         except InputError as error:
-            contents.left_out[name] = f"{path}, '{name}': {error}."
+            contents.left_out[name] = f"{file.path}, '{name}': {error}."
             contents.unreadable.add(name)
     return contents
 
 
-def _name(header: Header, stored: str) -> tuple[str, Identity | None]:
+def canonical_name(header: Header, stored: str) -> tuple[str, Identity | None]:
     kind, level = header.level_type, header.level
     identity = identify(stored)
     if header.step_type in ("max", "min") and identity is not None:
@@ -76,35 +94,36 @@ def _name(header: Header, stored: str) -> tuple[str, Identity | None]:
     return f"{stored}_{kind}{f'_{level:g}' if level else ''}", None
 
 
-def _piece(path: Path, headers: list[Header], description: Description) -> Piece:
+def _piece(file: GribFile, headers: list[Header], description: Description) -> Piece:
     first = headers[0]
     stored = description.rename.get(first.name, first.name)
-    name, identity = _name(first, stored)
+    name, identity = canonical_name(first, stored)
     is_rain = identity is not None and identity.quantity.name == "tp"
     units = stated_units(description, first.name, stored) or first.units
     cases, period = _cases(headers, is_rain, description)
     if is_rain and first.step_type in _MONTHLY_MEANS and units == "m":
         units = "m/day"
 
-    named = path_facts(str(path), description.pattern).member
+    named = path_facts(file.path, description.pattern).member
     labels = [named or header.member for header in headers]
     members = list(dict.fromkeys(labels))
     firsts, case_of = label_rows(*cases.columns)
     cells: list[list[tuple[int, Header]]] = [[] for _ in firsts]
     for case, label, header in zip(case_of.tolist(), labels, headers, strict=True):
         cells[case].append((members.index(label), header))
-    grid = _grid(path, first)
+    grid = grid_of(first, lambda: file.opened(first))
+    read = functools.partial(_read, file, cells, grid.size)
     field = Field(
         name,
         tidy_units(units) or "",
         grid,
         cases[firsts],
-        functools.partial(_read, path, cells, len(members), grid.size),
+        functools.partial(read, range(len(members))),
         members=tuple(members),
         period=period,
         bytes_per_case=sum(header.length for header in headers) // len(firsts),
     )
-    return Piece(field, str(path), stored, identity, first.grid_relative)
+    return Piece(field, file.path, stored, identity, first.grid_relative, lambda some: functools.partial(read, some))
 
 
 def _cases(headers: list[Header], is_rain: bool, description: Description) -> tuple[Cases, Period | None]:
@@ -124,9 +143,9 @@ def _cases(headers: list[Header], is_rain: bool, description: Description) -> tu
     return Cases.of(init, lead, init + lead, end if running else end - begin), None
 
 
-def _grid(path: Path, header: Header) -> Grid:
+def grid_of(header: Header, open_message: Callable[[], AbstractContextManager[Any]]) -> Grid:
     if header.grid not in _grids:
-        with opened(path, header) as handle:
+        with open_message() as handle:
             _grids[header.grid] = _geometry(handle)
     return _grids[header.grid]
 
@@ -173,31 +192,37 @@ def _geometry(handle: Any) -> Grid:
     raise InputError(f"its grid of the type '{kind}' is not made of rows, which wxlens needs")
 
 
-def _read(path: Path, cells: list[list[tuple[int, Header]]], members: int, points: int, rows: Indices) -> Values:
-    out = np.empty((len(rows), members, points), np.float32)
+def _read(
+    file: GribFile, cells: list[list[tuple[int, Header]]], points: int, members: Sequence[int], rows: Indices
+) -> Values:
+    out = np.empty((len(rows), len(members), points), np.float32)
     jobs = []
     for values, row in zip(out, rows.tolist(), strict=True):
         by_member: dict[int, list[Header]] = defaultdict(list)
         for member, header in cells[row]:
             by_member[member].append(header)
-        jobs += [(by_member[member], values[member]) for member in range(members)]
+        jobs += [(by_member[member], own) for member, own in zip(members, values, strict=True)]
 
     def fill(job: tuple[list[Header], Values]) -> None:
         headers, values = job
-        values[:] = _decode(path, headers[0]) if headers else np.nan
-        if any(disagree(values, _decode(path, twin)) for twin in headers[1:]):
+        values[:] = _decode(file, headers[0]) if headers else np.nan
+        if any(disagree(values, _decode(file, twin)) for twin in headers[1:]):
             raise InputError(
-                f"{path} holds different fields of '{headers[0].name}' for one time, level and member, at bytes "
+                f"{file.path} holds different fields of '{headers[0].name}' for one time, level and member, at bytes "
                 f"{headers[0].offset} and {headers[1].offset}. Split the file so that each is one forecast."
             )
 
-    parallel_map(fill, jobs)
+    file.map(fill, jobs)
     return out
 
 
-def _decode(path: Path, header: Header) -> Values:
+def _decode(file: GribFile, header: Header) -> Values:
+    with file.opened(header) as handle:
+        return values_of(handle)
+
+
+def values_of(handle: Any) -> Values:
     import eccodes
 
-    with opened(path, header) as handle:
-        eccodes.codes_set_double(handle, "missingValue", np.nan)
-        return np.asarray(eccodes.codes_get_values(handle), np.float32)
+    eccodes.codes_set_double(handle, "missingValue", np.nan)
+    return np.asarray(eccodes.codes_get_values(handle), np.float32)

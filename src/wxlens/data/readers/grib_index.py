@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -65,13 +65,13 @@ def _scan(path: Path) -> list[Header]:
     try:
         with _MULTI_FIELD_LOCK, path.open("rb") as file:
             while (handle := eccodes.codes_grib_new_from_file(file)) is not None:
-                with _released(handle):
+                with released(handle):
                     offset, length = (eccodes.codes_get_long(handle, key) for key in ("offset", "totalLength"))
-                    if _has_more_fields(handle, length):
+                    if has_more_fields(handle, length):
                         with contextlib.closing(_fields_of(path, offset)) as parts:
-                            headers += [_header(part, offset, length, n, names) for n, part in enumerate(parts)]
+                            headers += [header_of(part, offset, length, n, names) for n, part in enumerate(parts)]
                     else:
-                        headers.append(_header(handle, offset, length, None, names))
+                        headers.append(header_of(handle, offset, length, None, names))
     except (eccodes.CodesInternalError, ValueError) as error:
         raise InputError(
             f"{path} is damaged or cut short after {len(headers)} GRIB fields: {error}. Fetch it again."
@@ -79,7 +79,7 @@ def _scan(path: Path) -> list[Header]:
     return headers
 
 
-def _has_more_fields(handle: Any, length: int) -> bool:
+def has_more_fields(handle: Any, length: int) -> bool:
     import eccodes
 
     if eccodes.codes_get_long(handle, "edition") != 2:
@@ -89,7 +89,7 @@ def _has_more_fields(handle: Any, length: int) -> bool:
 
 
 @contextlib.contextmanager
-def _released(handle: Any) -> Iterator[Any]:
+def released(handle: Any) -> Iterator[Any]:
     import eccodes
 
     try:
@@ -109,7 +109,7 @@ def _fields_of(path: Path, offset: int) -> Any:
         eccodes.codes_grib_multi_support_reset_file(file)
         try:
             while (handle := eccodes.codes_grib_new_from_file(file)) is not None:
-                with _released(handle):
+                with released(handle):
                     if eccodes.codes_get_long(handle, "offset") != offset:
                         return
                     yield handle
@@ -118,7 +118,7 @@ def _fields_of(path: Path, offset: int) -> Any:
             eccodes.codes_grib_multi_support_off()
 
 
-def _header(handle: Any, offset: int, length: int, part: int | None, names: dict[Any, tuple[str, str]]) -> Header:
+def header_of(handle: Any, offset: int, length: int, part: int | None, names: dict[Any, tuple[str, str]]) -> Header:
     import eccodes
 
     def get(key: str, kind: type = int, default: Any = None) -> Any:
@@ -162,24 +162,32 @@ def _header(handle: Any, offset: int, length: int, part: int | None, names: dict
     )
 
 
+def read_message(path: Path, header: Header) -> bytes:
+    """One field, as a message of its own."""
+    import eccodes
+
+    if header.part is not None:
+        with contextlib.closing(_fields_of(path, header.offset)) as parts:
+            return bytes(next(eccodes.codes_get_message(h) for n, h in enumerate(parts) if n == header.part))
+    with path.open("rb") as file:
+        file.seek(header.offset)
+        message = file.read(header.length)
+    if len(message) < header.length or not is_whole(message):
+        raise InputError(f"{path} has changed since it was opened. Run again.")
+    return message
+
+
+def is_whole(message: bytes) -> bool:
+    return message.startswith(b"GRIB") and b"7777" in message[-128:]
+
+
 @contextlib.contextmanager
-def opened(path: Path, header: Header) -> Iterator[Any]:
-    """An ecCodes handle on one field."""
+def opened(message: Callable[[], bytes], place: str, only_header: bool = False) -> Iterator[Any]:
+    """An ecCodes handle on one field. `place` says where it lies."""
     import eccodes
 
     try:
-        if header.part is None:
-            with path.open("rb") as file:
-                file.seek(header.offset)
-                message = file.read(header.length)
-            if len(message) < header.length or not (message.startswith(b"GRIB") and b"7777" in message[-128:]):
-                raise InputError(f"{path} has changed since it was opened. Run again.")
-        else:
-            with contextlib.closing(_fields_of(path, header.offset)) as parts:
-                message = next(eccodes.codes_get_message(h) for n, h in enumerate(parts) if n == header.part)
-        with _released(eccodes.codes_new_from_message(message)) as handle:
+        with released(eccodes.codes_new_from_message(message(), partial=only_header)) as handle:
             yield handle
     except (eccodes.CodesInternalError, OSError) as error:
-        raise InputError(
-            f"{path}: the field '{header.name}' at byte {header.offset} cannot be read: {error}."
-        ) from None
+        raise InputError(f"{place} cannot be read: {error}.") from None

@@ -1,7 +1,7 @@
 """What a reader finds in one file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +9,9 @@ import numpy as np
 
 from wxlens.data.errors import InputError, listing
 from wxlens.data.fields import Field
-from wxlens.data.grids.base import Values
+from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
-from wxlens.data.quantities import Identity, at_height, identify, level_name
+from wxlens.data.quantities import Identity, at_height, identify, level_name, numbered_names
 from wxlens.data.times import HOUR, parse_time
 
 
@@ -25,6 +25,8 @@ class Piece:
     identity: Identity | None
     grid_relative: bool = False
     """A wind component along a projected grid's axes, not east or north."""
+    member_reader: Callable[[Sequence[int]], Callable[[Indices], Values]] | None = None
+    """A `read` of only the members at these ascending positions, where that is less work."""
 
 
 @dataclass
@@ -37,6 +39,12 @@ class Contents:
     names: set[str] = field(default_factory=set)
     """Every name in the file, against which a description's keys are checked."""
     simulated: bool = False
+    field_names: set[str] = field(default_factory=set)
+    """By which a number that ends one is judged to be a pressure or a height."""
+    on_pressures: set[str] = field(default_factory=set)
+    """Those among them that are stated to be on a pressure level."""
+    read_among: Callable[["Contents"], "Contents"] | None = None
+    """Reads the file again, judging its names by those of the whole source."""
 
     def extend(self, other: "Contents") -> None:
         self.pieces += other.pieces
@@ -44,6 +52,21 @@ class Contents:
         self.unreadable |= other.unreadable
         self.names |= other.names
         self.simulated |= other.simulated
+        self.field_names |= other.field_names
+        self.on_pressures |= other.on_pressures
+
+    @classmethod
+    def joined(cls, files: Sequence["Contents"]) -> "Contents":
+        """Of one source. `u100` is the same level in a file of its own as beside `u50` and `u150`."""
+        whole, judged = cls(), cls()
+        for file in files:
+            whole.extend(file)
+        verdicts = numbered_names(whole.field_names, whole.on_pressures)
+        for file in files:
+            own = numbered_names(file.field_names, file.on_pressures)
+            differs = any(verdicts[name] != identity for name, identity in own.items())
+            judged.extend(file.read_among(whole) if differs and file.read_among else file)
+        return judged
 
 
 def placed(

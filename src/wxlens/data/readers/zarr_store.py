@@ -1,8 +1,8 @@
-"""Opening Zarr stores. Local chunks are decoded straight into the array that gets scored."""
+"""Opening Zarr stores. Plain chunks are decoded straight into the array that gets scored."""
 
-import itertools
-import math
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +12,70 @@ from numpy.typing import NDArray
 from xarray.core import indexing
 
 from wxlens.data.errors import InputError
-from wxlens.data.parallel import parallel_map
+from wxlens.data.readers.calendars import decode_dates
+from wxlens.data.readers.chunks import ChunkedArray
+from wxlens.data.times import parse_end, parse_time, to_seconds
 
 _METADATA_FILES = ("zarr.json", ".zgroup", ".zmetadata")
-_BYTES_PER_JOB = 1 << 20
 
 
 def is_zarr(folder: Path) -> bool:
     return any((folder / name).is_file() for name in _METADATA_FILES)
 
 
-def open_zarr(location: str, group: str | None = None, storage_options: dict[str, Any] | None = None) -> xr.Dataset:
+def _read_file(path: str) -> bytes | None:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib takes longer than a small chunk)
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+@dataclass(frozen=True)
+class ZarrPlace:
+    name: str
+    store: Any
+    """For zarr to open."""
+    prefix: str
+    """Goes before a chunk's key to make what `load` takes."""
+    load: Callable[[str], bytes | None] = _read_file
+    overlapped: Callable[..., Any] | None = None
+
+    @classmethod
+    def at(cls, folder: Path) -> "ZarrPlace":
+        return cls(str(folder), str(folder), f"{folder}/")
+
+
+def open_zarr(place: ZarrPlace, group: str | None = None) -> xr.Dataset:
     """Lazily, and with nothing decoded."""
     import zarr
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        root = zarr.open_group(location, mode="r", path=group, storage_options=storage_options)
+        root = zarr.open_group(place.store, mode="r", path=group)
         arrays = dict(root.arrays())
         for name, array in arrays.items():
             if "pickle" in _codec_names(array):
-                raise InputError(f"{location}: '{name}' is stored with pickle, and reading it could run code.")
+                raise InputError(f"{place.name}: '{name}' is stored with pickle, and reading it could run code.")
         store = xr.backends.ZarrStore(root, mode="r", use_zarr_fill_value_as_mask=root.metadata.zarr_format == 2)
         dataset = xr.open_dataset(store, decode_cf=False, cache=False, chunks=None)
-    for name, array in arrays.items() if "://" not in location else ():
+    direct = {}
+    for name, array in arrays.items():
         if array.ndim >= 2 and name in dataset.data_vars and (codec := _plain_codec(array)):
-            chunks = _Chunks(Path(location, array.path), array, codec[0])
-            old = dataset.variables[name]
-            dataset[name] = xr.Variable(old.dims, indexing.LazilyIndexedArray(chunks), old.attrs, old.encoding)
-    return dataset
+            old, chunks = dataset.variables[name], _Chunks(place, array, codec[0])
+            direct[name] = xr.Variable(old.dims, indexing.LazilyIndexedArray(chunks), old.attrs, old.encoding)
+    return _filled_times(dataset.assign(direct))
+
+
+def _filled_times(dataset: xr.Dataset) -> xr.Dataset:
+    """ARCO-ERA5's time axis runs on far beyond its data, whose ends it gives in two attributes."""
+    if not {"valid_time_start", "valid_time_stop"} <= set(dataset.attrs) or "time" not in dataset.indexes:
+        return dataset
+    first, last = parse_time(dataset.attrs["valid_time_start"]), parse_end(dataset.attrs["valid_time_stop"])
+    times = decode_dates("time", dataset.variables["time"])
+    if times.dtype.kind != "M" or not dataset.indexes["time"].is_monotonic_increasing:
+        return dataset
+    return dataset.isel(time=slice(*np.searchsorted(to_seconds(times), [first, last + 1]).tolist()))
 
 
 def _codec_names(array: Any) -> str:
@@ -66,36 +101,19 @@ def _plain_codec(array: Any) -> tuple[Any] | None:
     return (codecs[name],) if plain and name in codecs else None
 
 
-class _Chunks(xr.backends.BackendArray):
-    def __init__(self, folder: Path, array: Any, codec: Any) -> None:
-        self.shape, self.dtype = array.shape, array.dtype
-        self._folder, self._codec, self._chunk = str(folder), codec, array.chunks
-        self._key, self._fill = array.metadata.encode_chunk_key, array.fill_value or 0
+class _Chunks(ChunkedArray):
+    def __init__(self, place: ZarrPlace, array: Any, codec: Any) -> None:
+        super().__init__(array.shape, array.dtype, array.chunks, place.overlapped)
+        self._folder, self._load, self._codec = f"{place.prefix}{array.path}", place.load, codec
+        self._key, self._fill = array.metadata.encode_chunk_key, array.metadata.fill_value
+        if self._fill is None:
+            self._fill = np.nan if self.dtype.kind == "f" else 0
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
-
-    def _read(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
-        wanted = [
-            range(size)[k if isinstance(k, slice) else slice(k, k + 1)] for k, size in zip(key, self.shape, strict=True)
-        ]
-        out = np.empty([len(positions) for positions in wanted], self.dtype)
-        cuts = list(itertools.product(*map(_cuts, wanted, self._chunk)))
-        batch = max(1, _BYTES_PER_JOB // (math.prod(self._chunk) * self.dtype.itemsize))
-
-        def fill(first: int) -> None:
-            for cut in cuts[first : first + batch]:
-                number, within, target = zip(*cut, strict=True)
-                self._decode(f"{self._folder}/{self._key(number)}", within, out[target])
-
-        parallel_map(fill, range(0, len(cuts), batch))
-        return out[tuple(slice(None) if isinstance(k, slice) else 0 for k in key)]
+    def _place(self, number: tuple[int, ...], within: tuple[slice, ...], target: NDArray[Any]) -> None:
+        self._decode(f"{self._folder}/{self._key(number)}", within, target)
 
     def _decode(self, path: str, within: tuple[slice, ...], target: NDArray[Any]) -> None:
-        try:
-            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib takes longer than a small chunk)
-                stored = file.read()
-        except FileNotFoundError:
+        if (stored := self._load(path)) is None:
             target[...] = self._fill
             return
         direct = target.shape == self._chunk and target.flags.c_contiguous
@@ -113,20 +131,3 @@ class _Chunks(xr.backends.BackendArray):
             self._codec.decode(stored, out=chunk)
         if not direct:
             target[...] = chunk[within]
-
-
-def _cuts(wanted: range, chunk: int) -> list[tuple[int, slice, slice]]:
-    """For each chunk along one axis that holds wanted positions: its number, its part, and where that goes."""
-    cuts, done = [], 0
-    while done < len(wanted):
-        number, offset = divmod(wanted[done], chunk)
-        length = min(len(range(offset, chunk, wanted.step)), len(wanted) - done)
-        cuts.append(
-            (
-                number,
-                slice(offset, offset + (length - 1) * wanted.step + 1, wanted.step),
-                slice(done, done + length),
-            )
-        )
-        done += length
-    return cuts

@@ -1,0 +1,95 @@
+"""From where a source's files lie to the opened source."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wxlens.data.errors import InputError, listing
+from wxlens.data.options import Description
+from wxlens.data.readers.files import find_files, format_of, read_gridded
+from wxlens.data.readers.pieces import Contents
+from wxlens.data.remote.addresses import Access, is_url, public_url
+from wxlens.data.remote.archive import Archive, Wanted
+from wxlens.data.source import GriddedSource, Provenance, Source
+
+
+@dataclass(frozen=True)
+class Location:
+    """Files that wxlens' own readers open."""
+
+    urls: tuple[str, ...]
+    endpoint: str | None = None
+    group: str | None = None
+    archive: Archive | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    optional_names: frozenset[str] = frozenset()
+    """Those that its description may name though the files lack them."""
+
+
+def open_location(location: Location, description: Description, wanted: Wanted, provenance: Provenance) -> Source:
+    access = Access(location.endpoint, location.archive is not None and location.archive.public)
+    if location.archive is not None and location.archive.files:
+        return _open_archive(location, location.archive, access, description, wanted, provenance)
+    gridded, files = [Contents(names=set(location.optional_names))], list[Path]()
+    for url in location.urls:
+        if not is_url(url):
+            files += (local := find_files(url))
+            provenance.files += local
+            continue
+        from wxlens.data.remote.single_files import open_url
+
+        for found, facts in open_url(url, access, description, location.group):
+            provenance.facts.append(facts)
+            files += [found] if isinstance(found, Path) else []
+            gridded += [] if isinstance(found, Path) else [found]
+    is_table = {file: format_of(file) == "table" for file in files}
+    if files and all(is_table.values()) and len(gridded) == 1:
+        return open_stations(list(is_table), description, provenance)
+    if tables := list(filter(is_table.get, is_table)):
+        provenance.notes += (f"left out, as they are not gridded data: {listing(tables, 5)}",)
+    for file in is_table:
+        if not is_table[file]:
+            gridded += read_gridded(file, description, location.group)
+    return GriddedSource(Contents.joined(gridded), description, provenance)
+
+
+def _open_archive(
+    location: Location, archive: Archive, access: Access, description: Description, wanted: Wanted, origin: Provenance
+) -> Source:
+    root = location.urls[0]
+    if len(location.urls) > 1 or not is_url(root):
+        raise InputError(
+            f"{origin.label} has `files`, so its data's `url` must be the one address that they lie under."
+        )
+    if archive.format == "table":
+        from wxlens.data.remote.table_archive import fetch_tables
+
+        return open_stations(
+            fetch_tables(root, access, archive, location.parameters, wanted, origin), description, origin
+        )
+    origin.facts.append({"url": public_url(access.address(root))} | ({"version": access.epoch} if access.epoch else {}))
+    if archive.format == "netcdf":
+        from wxlens.data.remote.netcdf_archive import NetcdfArchive
+
+        return NetcdfArchive(root, access, archive, description, wanted, origin)
+    from wxlens.data.remote.grib_archive import GribArchive
+
+    contents = GribArchive(root, access, archive, description).contents(wanted, origin.label)
+    return GriddedSource(contents, description, origin)
+
+
+def open_stations(data: pd.DataFrame | Sequence[Any], description: Description, provenance: Provenance) -> Source:
+    from wxlens.data.observations import observations_from_frame, read_observations
+    from wxlens.data.stations import StationSource
+
+    if isinstance(data, pd.DataFrame):
+        observations = observations_from_frame(data, description)
+    else:
+        observations = read_observations(data, description)
+    # An object in memory has no fingerprint, and must not seem to have one.
+    if description.stations is not None and (provenance.facts or provenance.files):
+        provenance.files.append(description.stations)
+    return StationSource(observations, description.tolerance, provenance)

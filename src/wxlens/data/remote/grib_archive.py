@@ -1,0 +1,203 @@
+"""An archive of GRIB files with indexes. A few indexes show what it holds, and the others are read with their cases."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wxlens.data.errors import InputError, listing
+from wxlens.data.fields import Cases, Field
+from wxlens.data.grids.base import Indices, Values
+from wxlens.data.options import Description
+from wxlens.data.quantities import identify
+from wxlens.data.readers.grib import canonical_name, grid_of, values_of
+from wxlens.data.readers.grib_index import Header, header_of, opened
+from wxlens.data.readers.pieces import Contents, Piece, member_label, stated_units
+from wxlens.data.remote.addresses import Access, extended, public_url
+from wxlens.data.remote.archive import Archive, Files, Wanted, none_found
+from wxlens.data.remote.cache import Recent, cached
+from wxlens.data.remote.indexes import Index, Record, fetch_index, index_address
+from wxlens.data.remote.messages import field_in
+from wxlens.data.remote.transport import get, overlapped_map
+from wxlens.data.spans import described_spans
+from wxlens.data.times import HOUR, format_duration, format_time
+from wxlens.data.units import conversion, tidy_units
+
+_RECORDS_KEPT = 400_000
+_CONSTANT = ("orog", "lsm")
+_FOR_OTHER_FILES = {"rename", "lead_offset", "time_offset", "init_time", "pattern"}
+
+
+@dataclass(frozen=True)
+class _Sample:
+    files: Files
+    init: int
+    lead: int
+    member: str
+    index: Index
+
+
+class GribArchive:
+    def __init__(self, root: str, access: Access, archive: Archive, description: Description) -> None:
+        self._root, self._access, self._archive, self._description = root, access, archive, description
+        self._indexes = Recent[Index | None](_RECORDS_KEPT, lambda index: len(index.records) if index else 1)
+        self._parameter_names: dict[Any, tuple[str, str]] = {}
+        self._names_by_path: dict[str, set[str]] = {}
+
+    def contents(self, wanted: Wanted, label: str) -> Contents:
+        if unusable := _FOR_OTHER_FILES & self._description.model_fields_set:
+            raise InputError(f"{label} takes its names and times from its indexes. Leave out {listing(unusable)}.")
+        starts = self._archive.starts(wanted, label)
+        samples = self._samples(self._archive.samples(starts, wanted), label)
+        holders: dict[str, list[_Sample]] = {}
+        for sample in samples:
+            self._names_by_path.setdefault(sample.files.path, set()).update(sample.index.by_name)
+            for name in sample.index.by_name:
+                holders.setdefault(name, []).append(sample)
+        self._grid = self._first_grid(samples, label)
+        everything, seen = self._archive.cases(starts), {sample.lead > 0 for sample in samples}
+
+        @functools.cache
+        def cases(*later: bool) -> Cases:
+            return everything[np.isin(everything.lead > 0, later)]
+
+        contents = Contents(names={*holders, *(each.stored_name for one in samples for each in one.index.records)})
+        for name, own in holders.items():
+            # Many fields are absent from the analysis, and some from all else.
+            lacking = seen - {sample.lead > 0 for sample in own} | ({False} if name == "tp" else set())
+            if name == "tp" and not (self._description.bucket or self._description.accumulation):
+                contents.left_out[name] = (
+                    f"{label} needs `bucket` or `accumulation` to say what its rain is summed over."
+                )
+            elif len(kept := cases(*sorted({False, True} - lacking))):
+                contents.pieces.append(self._piece(name, own[0], kept))
+        return contents
+
+    def _address(self, files: Files, init: int, lead: int, member: str) -> str:
+        return self._access.address(extended(self._root, files.ending(init, lead, member)))
+
+    def _index(self, address: str) -> Index | None:
+        return self._indexes.get(address, lambda: fetch_index(index_address(address, self._archive.index)))
+
+    def _samples(self, starts: list[int], label: str) -> list[_Sample]:
+        """For each pattern, an index of the analysis and one of a forecast."""
+        tries: dict[tuple[str, bool], list[tuple[Files, int, int, str]]] = {}
+        for (turn, init), files in itertools.product(enumerate(starts), self._archive.files):
+            later = min(files.listed_leads, key=lambda lead: (lead < 6 * HOUR, abs(lead - 6 * HOUR)))
+            for lead in ({0, later} & files.listed_leads) if files.has(init) else ():
+                member = files.members[turn % 2 % len(files.members)]
+                tries.setdefault((files.path, lead > 0), []).append((files, init, lead, member))
+
+        def first_found(places: list[tuple[Files, int, int, str]]) -> _Sample | None:
+            return next((_Sample(*at, index) for at in places if (index := self._index(self._address(*at)))), None)
+
+        if samples := list(filter(None, overlapped_map(first_found, list(tries.values())))):
+            return samples
+        addresses = [self._address(*at) for places in tries.values() for at in places]
+        raise none_found(label, [public_url(index_address(each, self._archive.index)) for each in addresses])
+
+    def _first_grid(self, samples: list[_Sample], label: str) -> Any:
+        for sample in samples:
+            known = [record for records in sample.index.by_name.values() for record in records]
+            address = self._address(sample.files, sample.init, sample.lead, sample.member)
+            if known and (found := self._decoded(address, sample.index, min(known, key=_size))):
+                return found[1]
+        raise InputError(f"{label} has indexes, such as for {public_url(address)}, but no field that wxlens knows.")
+
+    def _piece(self, name: str, sample: _Sample, cases: Cases) -> Piece:
+        record, identity = sample.index.by_name[name][0], identify(name)
+        assert identity is not None
+        stated = stated_units(self._description, record.stored_name, name)
+        units = stated or ("m" if record.stored_name in ("HGT", "gh") else identity.quantity.units)
+        members = list(dict.fromkeys(member for files in self._archive.files for member in files.members))
+        field = Field(name, units, self._grid, cases, np.empty, period="instant")
+        if name == "tp":
+            notes = ["converted to mm from the unit of each message"] * (not stated)
+            field = described_spans(field.view(*notes, period=None), self._description)
+        if name in _CONSTANT:
+            members = [sample.member]
+            field = field.view(cases=Cases.of(sample.init, sample.lead, sample.init + sample.lead))
+
+        def member_reader(some: Sequence[int], cases: Cases = field.cases) -> Any:
+            return functools.partial(self._read, name, None if stated else units, cases, [members[at] for at in some])
+
+        field = field.view(
+            read=member_reader(range(len(members))),
+            members=tuple(map(member_label, members)),
+            bytes_per_case=min(_size(record), 4 * self._grid.size) * len(members),
+        )
+        if name in _CONSTANT:
+            field = field.view(cases=Cases.at(0), cycle=(), members=("",), period=None)
+        return Piece(field, public_url(self._root), record.stored_name, identity, member_reader=member_reader)
+
+    def _read(self, name: str, units: str | None, cases: Cases, members: list[str], rows: Indices) -> Values:
+        out = np.empty((len(rows), len(members), self._grid.size), np.float32)
+
+        def fill(job: tuple[int, int]) -> None:
+            init, lead, _, span = (int(column[rows[job[0]]]) for column in cases.columns)
+            values = self._field(name, units, init, lead, span, members[job[1]])
+            out[job] = np.nan if values is None else values
+
+        overlapped_map(fill, list(itertools.product(range(len(rows)), range(len(members)))))
+        return out
+
+    def _field(self, name: str, units: str | None, init: int, lead: int, span: int, member: str) -> Values | None:
+        for files in self._archive.holding(init, lead, member):
+            address = self._address(files, init, lead, member)
+            if name not in self._names_by_path.get(files.path, (name,)) or (index := self._index(address)) is None:
+                continue
+            records = index.by_name.get(name, [])
+            records = [each for each in records if not files.mixes_members or each.member == member_label(member)]
+            if not records:
+                continue
+            fitting = [each for each in records if each.window in (None, (lead - span, lead))]
+            if not fitting:
+                raise InputError(
+                    f"{public_url(address)} has no {name} over the {format_duration(span)} that its source states. "
+                    "Give the source the right `bucket` or `accumulation`."
+                )
+            if found := self._decoded(address, index, fitting[0]):
+                return self._checked(*found, name, units, init + lead, _place(address, fitting[0]))
+        return None
+
+    def _decoded(self, address: str, index: Index, record: Record) -> tuple[Header, Any, Values] | None:
+        def fetch() -> bytes | None:
+            answer = get(address, record.start, record.stop)
+            return answer and field_in(answer.content, record.part, _place(address, record))
+
+        message = cached((address, index.version, self._access.epoch, record.start, record.part), fetch)
+        if message is None:
+            return None
+        with opened(lambda: message, _place(address, record)) as handle:
+            header = header_of(handle, record.start, len(message), None, self._parameter_names)
+            grid = grid_of(header, lambda: opened(lambda: message, _place(address, record)))
+            return header, grid, values_of(handle)
+
+    def _checked(
+        self, header: Header, grid: Any, values: Values, name: str, units: str | None, valid: int, place: str
+    ) -> Values:
+        """An index that belongs to another version of its file points at other fields."""
+        found, identity = canonical_name(header, header.name)
+        if (identity is not None and found != name) or header.init + header.last_step != valid:
+            raise InputError(
+                f"{place} should be {name} for {format_time(valid)}, but is {found} for "
+                f"{format_time(header.init + header.last_step)}. The file does not match its name or its index."
+            )
+        if (reorder := grid.reordering(self._grid)) is None:
+            raise InputError(f"{place} lies on another grid ({grid}) than the rest ({self._grid}). Narrow `inits`.")
+        own = tidy_units(header.units)
+        try:
+            return reorder(conversion(own, units)(values) if own and units and own != units else values)
+        except InputError as error:
+            raise InputError(f"{place}: {error}. If its label is wrong, give the source `units`.") from None
+
+
+def _size(record: Record) -> int:
+    return (record.stop or record.start + (1 << 30)) - record.start
+
+
+def _place(address: str, record: Record) -> str:
+    return f"{public_url(address)}, '{record.stored_name}' at byte {record.start},"

@@ -1,0 +1,109 @@
+"""Remote netCDF-4 files, read by chunk. pyfive finds the chunks: unlike HDF5's own library, it has no global lock."""
+
+import math
+import struct
+import threading
+import zlib
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from xarray.core import indexing
+
+from wxlens.data.errors import InputError
+from wxlens.data.readers.chunks import ChunkedArray
+from wxlens.data.remote.objects import RemoteFile
+from wxlens.data.remote.transport import overlapped_map
+
+_BOOKKEEPING = ("CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_Netcdf4Dimid", "_Netcdf4Coordinates")
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+_CONTIGUOUS, _UNWRITTEN = 1, 2**64 - 1
+
+
+class NotByChunkError(InputError):
+    """Only the netCDF library could tell what is in the file."""
+
+
+def open_netcdf(file: RemoteFile, group: str | None = None) -> xr.Dataset:
+    """Lazily, and with nothing decoded."""
+    import pyfive
+
+    try:
+        root, lock = pyfive.File(file.stream())[group or "."], threading.Lock()
+        found = {name: root.get_lazy_view(name) for name in root}
+        arrays = {name: each for name, each in found.items() if isinstance(each, pyfive.Dataset)}
+        variables = {
+            name.removeprefix("_nc4_non_coord_"): _variable(file, array, lock)
+            for name, array in arrays.items()
+            if not str(_plain(array.attrs.get("NAME"))).startswith(_BARE_DIMENSION)
+        }
+        return xr.Dataset(variables, attrs=_attributes(root))
+    except InputError:
+        raise
+    except Exception as error:  # pyfive has no one kind for what it cannot parse
+        raise NotByChunkError(f"{file} is damaged, or no netCDF-4 file that can be read by chunk: {error!r}.") from None
+
+
+def _plain(value: Any) -> Any:
+    value = value[0] if isinstance(value, np.ndarray) and value.shape == (1,) else value
+    if type(value).__name__ == "Empty":
+        return ""
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _attributes(holder: Any) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in holder.attrs.items() if key not in _BOOKKEEPING}
+
+
+def _variable(file: RemoteFile, array: Any, lock: Any) -> xr.Variable:
+    scales = [array.file[references[0]] for references in array.attrs.get("DIMENSION_LIST", ())]
+    dims = [scale.name.rpartition("/")[2] for scale in scales or [array] * array.ndim]
+    if len(set(dims)) < array.ndim:
+        raise NotImplementedError(f"the dimensions of {array.name}")
+    if array.ndim < 2 or array.dtype.kind not in "fiu" or not (array.chunks or array.id.layout_class == _CONTIGUOUS):
+        values = np.array(array[()])
+        values = np.vectorize(_plain, [object])(values) if values.dtype.kind == "O" else values
+        return xr.Variable(dims, values.astype(values.dtype.newbyteorder("=")), _attributes(array))
+    encoding = {"preferred_chunks": dict(zip(dims, array.chunks, strict=True))} if array.chunks else {}
+    return xr.Variable(dims, indexing.LazilyIndexedArray(_Chunks(file, array, lock)), _attributes(array), encoding)
+
+
+class _Chunks(ChunkedArray):
+    """An array that is stored in one piece is cut into its planes."""
+
+    def __init__(self, file: RemoteFile, array: Any, lock: Any) -> None:
+        import numcodecs
+
+        chunk = array.chunks or (*[1] * (array.ndim - 2), *(max(size, 1) for size in array.shape[-2:]))
+        super().__init__(array.shape, array.dtype.newbyteorder("="), chunk, overlapped_map)
+        self._file, self._array, self._lock = file, array, lock
+        codecs = {1: numcodecs.Zlib(), 2: numcodecs.Shuffle(array.dtype.itemsize), 3: numcodecs.Fletcher32()}
+        codecs |= {32001: numcodecs.Blosc(), 32015: numcodecs.Zstd()}
+        self._codecs = [codecs[each["filter_id"]] for each in array.id.filter_pipeline or ()]
+
+    def _find(self, number: tuple[int, ...]) -> tuple[int, int, int] | None:
+        """Where a chunk begins, its length and the filters that it skips. None if it was never written."""
+        if not self._array.chunks:
+            size, start = math.prod(self._chunk) * self.dtype.itemsize, self._array.id.data_offset
+            plane = int(np.ravel_multi_index(number, (*self.shape[:-2], 1, 1)))
+            return None if start == _UNWRITTEN else (start + size * plane, size, 0)
+        # The variables of a file share one position in it.
+        with self._lock:
+            found = self._array.id.index.get(tuple(at * size for at, size in zip(number, self._chunk, strict=True)))
+        return found and (found.byte_offset, found.size, found.filter_mask)
+
+    def _place(self, number: tuple[int, ...], within: tuple[slice, ...], target: NDArray[Any]) -> None:
+        from pyfive.core import InvalidHDF5File
+
+        try:
+            if (found := self._find(number)) is None:
+                target[...] = self._array.fillvalue
+                return
+            start, length, skipped = found
+            content = self._file.read(start, start + length)
+            for position, codec in reversed(list(enumerate(self._codecs))):
+                content = content if skipped >> position & 1 else codec.decode(content)
+        except (InvalidHDF5File, AssertionError, struct.error, zlib.error) as error:
+            raise OSError(f"a chunk of {self._array.name} cannot be read ({error})") from None
+        target[...] = np.frombuffer(content, self._array.dtype).reshape(self._chunk)[within]

@@ -1,0 +1,81 @@
+"""An archive of netCDF files, one for a start or a stretch of time. One shows what it holds, and each opens on need."""
+
+import numpy as np
+
+from wxlens.data.errors import InputError
+from wxlens.data.fields import Cases, Field, find_rows
+from wxlens.data.grids.base import Indices, Values
+from wxlens.data.options import Description
+from wxlens.data.readers.dataset import read_dataset
+from wxlens.data.remote.addresses import Access, extended, public_url
+from wxlens.data.remote.archive import Archive, Wanted, none_found
+from wxlens.data.remote.cache import Recent
+from wxlens.data.remote.netcdf import open_netcdf
+from wxlens.data.remote.objects import RemoteFile
+from wxlens.data.remote.transport import overlapped_map
+from wxlens.data.source import GriddedSource, Provenance, Source
+from wxlens.data.times import format_time
+
+_FILES_KEPT = 64
+
+
+class NetcdfArchive(Source):
+    def __init__(
+        self, root: str, access: Access, archive: Archive, description: Description, wanted: Wanted, origin: Provenance
+    ) -> None:
+        self._root, self._access, self._archive, self._description = root, access, archive, description
+        self._files = Recent[GriddedSource | None](_FILES_KEPT)
+        starts = archive.starts(wanted, origin.label)
+        self._cases = cases = archive.cases(starts)
+        rows = np.searchsorted(cases.init, archive.samples(starts, wanted))
+        tried = list(dict.fromkeys(self._address(cases[row : row + 1]) for row in rows))
+        if (sample := next(filter(None, map(self._file, tried)), None)) is None:
+            raise none_found(origin.label, list(map(public_url, tried)))
+        self._sample = sample
+        super().__init__(origin, sample.left_out)
+
+    @property
+    def names(self) -> list[str]:
+        return self._sample.names
+
+    def _address(self, case: Cases) -> str:
+        init, lead = int(case.init[0]), int(case.lead[0])
+        return self._access.address(extended(self._root, next(self._archive.holding(init, lead)).ending(init, lead)))
+
+    def _file(self, address: str) -> GriddedSource | None:
+        def open_it() -> GriddedSource | None:
+            if (file := RemoteFile.open(address)) is None:
+                return None
+            contents = read_dataset(open_netcdf(file), str(file), self._description)
+            return GriddedSource(contents, self._description, Provenance(str(file)))
+
+        return self._files.get(address, open_it)
+
+    def _build(self, name: str) -> Field:
+        model = self._sample.field(name)
+        if model.cycle is not None:
+            return model
+        if model.cases.has_leads != self._cases.has_leads:
+            raise InputError(f"{model.origin} has {model.cases}. Its entry's `leads` must be those in the files.")
+        cases = self._cases
+        if model.cases.span.any():
+            like = find_rows([model.cases.lead], [cases.lead])
+            cases = cases[like >= 0].with_span(model.cases.span[like[like >= 0]])
+
+        def read(rows: Indices) -> Values:
+            return np.stack(overlapped_map(lambda row: self._read(model, cases[row : row + 1]), rows.tolist()))
+
+        return model.view(cases=cases, read=read)
+
+    def _read(self, model: Field, case: Cases) -> Values:
+        file = self._file(self._address(case))
+        if file is not None and (model.name in file or model.name in file.left_out):
+            field = file.field(model.name)
+            reorder = field.grid.reordering(model.grid)
+            if reorder is None or (field.members, field.units) != (model.members, model.units):
+                raise InputError(f"{file.label} has {model.name} on another grid, members or unit than {model.origin}.")
+            if case.has_leads and case.init[0] not in field.cases.init:
+                raise InputError(f"{file.label} should start at {format_time(case.init[0])}, but has {field.cases}.")
+            if (row := find_rows(field.cases.columns, case.columns))[0] >= 0:
+                return np.asarray(reorder(field.read(row))[0])
+        return np.full((len(model.members), model.grid.size), np.nan, np.float32)

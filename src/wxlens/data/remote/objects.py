@@ -1,0 +1,155 @@
+"""One remote file, read in ranges, and the names under a remote folder."""
+
+import fnmatch
+import hashlib
+import html
+import io
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlencode
+
+from wxlens.data.errors import InputError
+from wxlens.data.remote.addresses import Access, extended, public_url
+from wxlens.data.remote.cache import cached
+from wxlens.data.remote.transport import NoRangesError, get, overlapped_map
+
+BLOCK = 16 << 10
+"""Headers are read in blocks of this size."""
+MOST_NAMES = 100_000
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    address: str
+    size: int
+    version: str
+    head: bytes
+
+    @classmethod
+    def open(cls, address: str) -> "RemoteFile | None":
+        """None if there is no such object. A signed address allows GET only, so the first block stands in for HEAD."""
+        answer = get(address, 0, BLOCK)
+        return answer and cls(address, answer.size or 0, answer.version or unknown_version(), answer.content)
+
+    def __str__(self) -> str:
+        return public_url(self.address)
+
+    def read(self, start: int, stop: int) -> bytes:
+        if stop > self.size:
+            raise InputError(f"{self} is cut short: it has {self.size:,} bytes, and needs {stop:,}.")
+        if stop <= len(self.head) or stop <= start:
+            return self.head[start:stop]
+
+        def fetch() -> bytes:
+            answer = get(self.address, start, stop)
+            if answer is None or answer.size != self.size or answer.version not in ("", self.version):
+                raise InputError(f"{self} has changed since it was opened. Run again.")
+            return answer.content
+
+        return cached((self.address, self.size, self.version, start, stop), fetch) or b""
+
+    def content(self) -> bytes:
+        return self.head + self.read(len(self.head), self.size)
+
+    def stream(self) -> "Stream":
+        return Stream(self)
+
+
+class Stream(io.RawIOBase):
+    """For libraries that find their way through a file: small reads come from blocks, and large ones as they are."""
+
+    def __init__(self, file: RemoteFile) -> None:
+        self.name, self._file, self._position, self._blocks = str(file), file, 0, dict[int, bytes]()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = int(offset) + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def read(self, size: int | None = -1) -> bytes:
+        start, end = self._position, self._file.size
+        stop = self._position = max(start, end if size is None or size < 0 else min(start + int(size), end))
+        if stop - start > BLOCK or stop == start:
+            return self._file.read(start, stop) if stop > start else b""
+        corners = range(start - start % BLOCK, stop, BLOCK)
+        for corner in corners:
+            if corner not in self._blocks:
+                self._blocks[corner] = self._file.read(corner, min(corner + BLOCK, end))
+        return b"".join(self._blocks[corner] for corner in corners)[start % BLOCK :][: stop - start]
+
+
+def unknown_version() -> str:
+    return f"unknown {uuid.uuid4().hex}"
+
+
+def url_fingerprint(address: str, **facts: Any) -> dict[str, Any]:
+    """A query may choose the data as well as sign for it, so its digest counts unless an ETag decides."""
+    query = address.partition("?")[2]
+    if query and not str(facts.get("version")).endswith('"'):
+        facts["query"] = hashlib.sha256(query.encode()).hexdigest()[:12]
+    return {"url": public_url(address), **facts}
+
+
+def whole_file(address: str) -> tuple[bytes, str] | None:
+    """The content and version of a file that is of no use in parts."""
+    try:
+        file = RemoteFile.open(address)
+    except NoRangesError:
+        answer = get(address)
+        return answer and (answer.content, answer.version or unknown_version())
+    return file and (file.content(), file.version)
+
+
+def download(address: str, path: Path) -> dict[str, Any] | None:
+    """A copy at `path`, and its fingerprint."""
+    answer = get(address, into=path)
+    return answer and url_fingerprint(address, size=answer.size, version=answer.version or unknown_version())
+
+
+def names_in(folder: str, access: Access) -> list[str]:
+    """From a bucket's listing, or from the links on a web server's page."""
+    if (bucket := access.bucket(folder)) is None:
+        page = get(access.address(extended(folder, "/")))
+        links = re.findall(r"""(?i)href=["'](?:\./)?([^"'?#/:]+)/?["']""", _text(page.content) if page else "")
+        return sorted({unquote(html.unescape(link)) for link in links} - {".", ".."})
+    prefix = f"{public_url(folder).rstrip('/')}/".split("/", 3)[3]
+    names, query = list[str](), {"list-type": "2", "delimiter": "/", "prefix": prefix}
+    while page := get(f"{bucket}/?{urlencode(query)}"):
+        text = _text(page.content)
+        keys = re.findall(r"<(?:Key|CommonPrefixes>\s*<Prefix)>([^<]+)<", text)
+        names += [html.unescape(key).removeprefix(prefix).rstrip("/") for key in keys]
+        if len(names) > MOST_NAMES:
+            raise InputError(f"{public_url(folder)} holds more than the limit of {MOST_NAMES:,} names for a listing.")
+        if not keys or not (more := re.search(r"<NextContinuationToken>([^<]+)<", text)):
+            break
+        query["continuation-token"] = html.unescape(more[1])
+    return sorted(filter(None, names))
+
+
+def _text(content: bytes) -> str:
+    return content.decode(errors="replace")
+
+
+def matching(url: str, access: Access) -> list[str]:
+    """The URLs that one with `*` in its path stands for."""
+    path, mark, query = url.partition("?")
+    scheme, empty, host, *parts = path.split("/")
+    if not any("*" in part for part in parts):
+        return [url]
+    found = ["/".join((scheme, empty, host))]
+    for part in parts:
+        if "*" in part:
+            listed = overlapped_map(lambda folder: names_in(f"{folder}{mark}{query}", access), found)
+            pairs = zip(found, listed, strict=True)
+            found = [f"{folder}/{name}" for folder, names in pairs for name in fnmatch.filter(names, part)]
+        else:
+            found = [f"{folder}/{part}" for folder in found]
+    return [f"{each}{mark}{query}" for each in found]

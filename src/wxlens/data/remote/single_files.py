@@ -1,0 +1,77 @@
+"""What a URL names: read in parts where its format and its server allow, and otherwise copied for the run."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from wxlens.data.errors import InputError
+from wxlens.data.options import Description
+from wxlens.data.readers.dataset import read_dataset
+from wxlens.data.readers.files import HDF5_START, naming_damage, scratch_folder
+from wxlens.data.readers.grib import read_grib
+from wxlens.data.readers.pieces import Contents
+from wxlens.data.readers.zarr_store import open_zarr
+from wxlens.data.remote.addresses import Access, check_address, public_url
+from wxlens.data.remote.messages import indexed_grib
+from wxlens.data.remote.netcdf import NotByChunkError, open_netcdf
+from wxlens.data.remote.objects import RemoteFile, download, matching, url_fingerprint
+from wxlens.data.remote.transport import NoRangesError, overlapped_map
+
+_MOST_BYTES_IN_MEMORY = 16 << 20
+
+Found = tuple[Contents | Path, dict[str, Any]]
+"""What was read or the copy to read, and its fingerprint."""
+
+
+def open_url(url: str, access: Access, description: Description, group: str | None) -> list[Found]:
+    check_address(access.address(url))
+    urls = matching(url, access)
+    if found := list(filter(None, overlapped_map(lambda each: _open(each, access, description, group), urls))):
+        return found
+    raise InputError(f"There is nothing at {public_url(url)}. Check the address.")
+
+
+def _open(url: str, access: Access, description: Description, group: str | None) -> Found | None:
+    address, name = access.address(url), public_url(url)
+    if ".zarr" in urlsplit(address).path:
+        return _store(url, access, description, group)
+    try:
+        file = RemoteFile.open(address)
+    except NoRangesError:
+        return _copy(address, None)
+    if file is None:
+        return None
+    facts = url_fingerprint(address, size=file.size, version=file.version)
+    if file.size > len(file.head):
+        if file.head.startswith(HDF5_START):
+            with contextlib.suppress(NotByChunkError):
+                return read_dataset(open_netcdf(file, group), name, description), facts
+        elif grib := indexed_grib(file):
+            return read_grib(grib, description), facts
+    return _copy(address, file)
+
+
+def _store(url: str, access: Access, description: Description, group: str | None) -> Found | None:
+    from wxlens.data.remote.zarr_objects import RemoteStore
+
+    store = RemoteStore(url, access)
+    with naming_damage(str(store)):
+        try:
+            dataset = open_zarr(store.place, group)
+        except FileNotFoundError:
+            return None
+    facts = {"url": public_url(access.address(url)), "version": store.version}
+    return read_dataset(dataset, str(store), description), facts
+
+
+def _copy(address: str, file: RemoteFile | None) -> Found | None:
+    """It keeps the end of its path, which may name a member or a start."""
+    parts = [part for part in unquote(urlsplit(address).path).split("/") if part not in ("", ".", "..")]
+    path = scratch_folder().joinpath(*parts[-3:] or ["index"])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if file is None or file.size > _MOST_BYTES_IN_MEMORY:
+        facts = download(address, path)
+        return None if facts is None else (path, facts)
+    path.write_bytes(file.content())
+    return path, url_fingerprint(address, size=file.size, version=file.version)
