@@ -31,7 +31,7 @@ def strengths(sheet: Sheet, values: Values) -> Counter[Kind]:
 
 def summed(cases: Sequence[Case], kinds: Sequence[Kind]) -> Floats:
     """The strength of each data type."""
-    return np.sum([[case.strengths.get(kind, 0.0) for kind in kinds] for case in cases], axis=0)
+    return np.array([sum(case.strengths.get(kind, 0.0) for case in cases) for kind in kinds])
 
 
 def finite_cases(probe: Probe, name: str, by_start: Iterable[Sequence[Case | None]]) -> list[Case]:

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from wxlens.data import Floats, Seconds, listing
+from wxlens.data import Floats, Seconds, Values, listing
 from wxlens.plugin import Bars, ModelMetric, NotApplicable, Outcome, Probe, Sums, Trial
 from wxlens_sensitivity.closure import Closure
 from wxlens_sensitivity.labelling import by_probe
@@ -134,7 +134,7 @@ def _rows(probe: Probe, start: Start, withheld: Withheld) -> NDArray[np.bool_]:
     return rows
 
 
-def _errors(start: Start, inputs: Floats) -> Floats:
+def _errors(start: Start, inputs: Values) -> Floats:
     """By goal."""
     from wxlens_sensitivity.derivatives import forecasts
 

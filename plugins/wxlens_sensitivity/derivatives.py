@@ -70,7 +70,7 @@ def _transposed_twice(
 
 
 def _forward(trial: Trial, state: Tensor, targets: Sequence[Targets]) -> list[Tensor]:
-    found, last = {}, max(own.steps for own in targets) - 1
+    found, last = dict[int, Tensor](), max(own.steps for own in targets) - 1
     for step in range(last + 1):
         latent = trial.advance(step, state)
         found |= {number: trial.read(latent, own) for number, own in enumerate(targets) if own.steps == step + 1}

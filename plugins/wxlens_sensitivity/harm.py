@@ -34,11 +34,11 @@ class Suspects:
         Among hundreds of stations some would pass by chance, so their list is cut to a false discovery rate of 5%,
         and so is that of the data types.
         """
-        from scipy.stats import false_discovery_control, norm
-
         candidates = self._candidates()
         if not len(candidates):
             return pd.DataFrame(columns=COLUMNS)
+        from scipy.stats import false_discovery_control, norm
+
         impacts = candidates["sum"].unstack("start").sort_index(axis=1)
         table = pd.DataFrame(
             {

@@ -25,7 +25,7 @@ def by_probe(arrays: Mapping[Probe, xr.DataArray]) -> xr.DataArray:
     """With the dimension `forecast`, and `snapshot` if any has several. What one lacks is NaN."""
     snapshots = any(probe.snapshot for probe in arrays)
     pieces = [
-        array.expand_dims(forecast=[probe.forecast], **({"snapshot": [probe.snapshot]} if snapshots else {}))
+        array.expand_dims({"forecast": [probe.forecast]} | ({"snapshot": [probe.snapshot]} if snapshots else {}))
         for probe, array in arrays.items()
     ]
     if len(pieces) == 1:

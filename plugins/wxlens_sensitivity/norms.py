@@ -1,6 +1,6 @@
 """The measures of forecast error (Equation 2 of the paper) whose change is shared out among the inputs."""
 
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, cast
 
 import numpy as np
 from pydantic import Field
@@ -33,7 +33,7 @@ class Judged(Diagnostic, Selection):
     def like(cls, other: "Judged") -> Self:
         """With the other's options, as far as it has them."""
         options = {name: getattr(other, name) for name in other.model_fields_set & set(cls.model_fields)}
-        return cls.model_construct(**options)
+        return cast(Self, cls.model_construct(**options))
 
     def starts(self, probe: Probe) -> Seconds:
         self.verified(probe)
@@ -51,7 +51,7 @@ class Judged(Diagnostic, Selection):
             probe.note(
                 f"{(~usable).sum():,} of {len(starts):,} starts have no impacts, for want of a background or truth"
             )
-        return starts[usable]
+        return starts[np.flatnonzero(usable)]
 
     def verified(self, probe: Probe) -> list[Kind]:
         """The data types in the norm. If it names none, the experiment's variables select them."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from wxlens.data import HOUR, InputError, Sites, format_time, split_level
+from wxlens.data import HOUR, Grid, InputError, Sites, format_time, split_level
 from wxlens.plugin import Figure, Kind, Layer, Map, Probe, Sheet, on_map
 from wxlens_sensitivity.cases import Case
 from wxlens_sensitivity.labelling import by_probe, families, hours, observation_rows, one_table, physical
@@ -93,7 +93,8 @@ class Samples:
                 at = values[times.index(self._time(sample)), leads.index(sample.lead)]
                 for layer, (age, level) in zip(layers, places, strict=True):
                     at[ages.index(age), levels.index(level)] = sample.values[layer.rows]
-            labels = {"valid_time" if self.same_valid_time else "init_time": np.array(times, "datetime64[s]")}
+            time = "valid_time" if self.same_valid_time else "init_time"
+            labels: dict[str, Any] = {time: np.array(times, "datetime64[s]")}
             array = on_map(
                 values,
                 grid,
@@ -118,7 +119,7 @@ class Samples:
         }
         if not panels:
             return None
-        distinct = list(dict.fromkeys(grid for grid, _ in panels.values() if isinstance(grid, Sites)))
+        distinct: list[Grid] = list(dict.fromkeys(grid for grid, _ in panels.values() if isinstance(grid, Sites)))
         firsts = dict(zip(distinct, np.cumsum([0, *(own.size for own in distinct)]).tolist(), strict=False))
         union = Sites(*np.hstack([(own.lat, own.lon) for own in distinct])) if distinct else None
         arrays = {}

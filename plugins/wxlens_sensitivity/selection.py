@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, model_validator
 
-from wxlens.data import Duration, Floats, Options, Region, Sites, listing, split_level, suggestion
+from wxlens.data import Duration, Floats, Options, Region, Seconds, Sites, listing, split_level, suggestion
 from wxlens.plugin import Kind, ModelMetric, NotApplicable, Probe, Sheet
 
 _SHOWN = 4
@@ -27,6 +27,17 @@ class Diagnostic(ModelMetric):
         for lead in leads:
             probe.steps(lead)
         return leads
+
+    def leads_from(self, probe: Probe, start: int) -> list[int]:
+        """Those whose valid times are in season."""
+        leads = np.array(self.leads(probe))
+        return list(leads[probe.in_season(start + leads)].tolist())
+
+    def in_season(self, probe: Probe, starts: Seconds) -> Seconds:
+        kept = np.any([probe.in_season(starts + lead) for lead in self.leads(probe)], axis=0)
+        if not kept.any():
+            raise NotApplicable("has no valid time in the experiment's `season`")
+        return starts[kept]
 
 
 class Located(Diagnostic):
@@ -123,8 +134,8 @@ class Selection(Options):
         return " ".join("+".join(own) for own in (self.instrument, self.variable, levels) if own)
 
     def place_name(self, region: Region | None) -> str:
-        stations = listing(self.stations, 4) if self.stations else ""
-        return " ".join(filter(None, [region and not (stations and region.name == "global") and region.name, stations]))
+        words = [region.name] if region and not (self.stations and region.name == "global") else []
+        return " ".join(words + [listing(self.stations or (), 4)] * bool(self.stations))
 
 
 def answers_to(kind: Kind, name: str) -> bool:

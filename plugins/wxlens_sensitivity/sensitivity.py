@@ -33,8 +33,10 @@ class Sensitivity(Located):
         self.kind(probe, probe.outputs)
         probe.area(self.place(probe))
         named(probe.inputs, self.show or ())
-        starts = probe.starts if self.start is None else np.array([self.start])
-        starts = starts if self.valid is None else self.valid - np.array(leads[::-1])
+        if self.valid is None:
+            starts = self.in_season(probe, probe.starts if self.start is None else np.array([self.start]))
+        else:
+            starts = self.valid - np.array(leads[::-1])
         if len(lacking := starts[~probe.can_start(starts)]):
             raise NotApplicable(f"needs a start at {format_time(lacking[0])}, for which there are no inputs")
         check_size(probe, len(leads) * (len(starts) if self.valid is None else 1), "Narrow `inits`, or give a `start`.")
@@ -44,7 +46,7 @@ class Sensitivity(Located):
         from wxlens_sensitivity.derivatives import gradients
 
         kind, area, sheet = self.kind(probe, probe.outputs), probe.area(self.place(probe)), trial.inputs
-        leads = self.leads(probe) if self.valid is None else [self.valid - trial.start]
+        leads = self.leads_from(probe, trial.start) if self.valid is None else [self.valid - trial.start]
         goals = [Goal(trial.targets(kind, lead, area), area.weights) for lead in leads]
         cases: list[Case | None] = []
         for lead, (value, gradient) in zip(leads, gradients(trial, sheet.values, goals), strict=True):

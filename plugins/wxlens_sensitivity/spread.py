@@ -76,4 +76,4 @@ def _by_norm(norms: Sequence[Norm], *shape: int) -> tuple[Values, dict[str, list
 
 
 def _place(labels: dict[str, list[object]], norm: Norm) -> tuple[int, int]:
-    return labels["lead_hours"].index(*hours([norm.lead])), labels["region"].index(norm.region)
+    return labels["lead_hours"].index(hours([norm.lead])[0]), labels["region"].index(norm.region)

@@ -35,13 +35,15 @@ class TangentLinear(Located):
         self.kind(probe, probe.inputs)
         probe.area(self.place(probe))
         named(probe.outputs, self.show or ())
-        check_size(probe, len(self.leads(probe)) * len(probe.starts), "Narrow `inits`.")
-        return probe.starts
+        starts = self.in_season(probe, probe.starts)
+        check_size(probe, len(self.leads(probe)) * len(starts), "Narrow `inits`.")
+        return starts
 
     def measure(self, probe: Probe, trial: Trial) -> list[Case | None]:
         from wxlens_sensitivity.derivatives import forecasts, tangents
 
-        inputs, change, leads = trial.inputs.values, self._change(probe, trial.inputs), self.leads(probe)
+        inputs, change = trial.inputs.values, self._change(probe, trial.inputs)
+        leads = self.leads_from(probe, trial.start)
         if not change.any():
             return []
         sheets, targets = _everything(trial, leads)

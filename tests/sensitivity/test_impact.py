@@ -1,5 +1,7 @@
 """Observation impact and denial, against the errors of forecasts made by hand."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import wxlens
 from sensitivity.toys import LAT, MOMENTS, STATIONS, TYPES, fields, parts, reports, run
 from wxlens.data import InputError
+from wxlens.engine.probing import ModelStudy
 from wxlens_sensitivity import path
 
 LONS = np.repeat([lon for _, lon in STATIONS.values()], 2)
@@ -88,14 +91,12 @@ def test_maps_keep_cells_with_enough_observations(smoother):
     results = run(smoother(), table, {"fsoi": {"cell": 45, "min_count": 4, "show": "t2m"}})
     expected, change = equation_3(table)
     cells = results.tree["fsoi"]["map_surface_t2m"].squeeze(drop=True).to_series().dropna()
-    # The cell about 45°E holds s2 and s3, and that about 90°E s4 and s5. s0 and s1 share the first.
-    totals = expected[:, SURFACE].sum(axis=0).reshape(3, 2).sum(axis=1)
-    assert cells.to_dict() == pytest.approx(
-        {(22.5, 45 * at): 100 * total / abs(change.sum()) for at, total in enumerate(totals)}, rel=1e-4
-    )
-    sparse = run(smoother(), table, {"fsoi": {"cell": 45, "min_count": 7, "show": "t2m"}})
+    # The first cell holds s0 to s2, and the next s3 and s4. In the third, s5 alone reports only three times.
+    shares = 100 * expected[:, SURFACE].sum(axis=0) / abs(change.sum())
+    assert cells.to_dict() == pytest.approx({(22.5, 22.5): shares[:3].sum(), (22.5, 67.5): shares[3:5].sum()}, rel=1e-4)
+    sparse = run(smoother(), table, {"fsoi": {"cell": 45, "min_count": 10, "show": "t2m"}})
     assert "map_surface_t2m" not in sparse.tree["fsoi"]
-    assert any("no cell has `min_count: 7`" in note for note in sparse.run.notes)
+    assert any("no cell has `min_count: 10`" in note for note in sparse.run.notes)
 
 
 def test_the_residual_is_cubic_and_more_nodes_close_it(smoother):
@@ -155,6 +156,16 @@ def test_only_the_faulty_station_is_listed_as_harmful(smoother):
     assert stations[["data_type", "station"]].values.tolist() == [["surface t2m", "s3"]]
     assert 0 < stations.low.item() < stations.impact.item() < stations.high.item()
     assert not len(run(smoother(), clean, "fsoi").tables["fsoi_harmful"])
+
+
+def test_a_start_can_be_measured_on_another_machine(smoother, monkeypatch):
+    def elsewhere(method, jobs, at_once):
+        return (pickle.loads(pickle.dumps(method(job))) for job in jobs)
+
+    metrics = "fsoi", "denial", "adjoint_test", {"sensitivity": {"variable": "t2m"}}
+    here = run(smoother(), reports(), *metrics).table
+    monkeypatch.setattr(ModelStudy, "spread", staticmethod(elsewhere))
+    pd.testing.assert_frame_equal(run(smoother(), reports(), *metrics).table, here)
 
 
 def test_groups_share_out_the_total(smoother):

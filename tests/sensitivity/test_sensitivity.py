@@ -141,6 +141,12 @@ def test_bad_options_are_refused(drift, options, message):
         run(drift(), fields(), {"sensitivity": AT_POINT | options})
 
 
+def test_the_season_selects_valid_times(drift):
+    initial = fields().assign_coords(time=lambda data: data.time - np.timedelta64(1, "D"))
+    results = run(drift(), initial, {"sensitivity": {"variable": "t2m", "lead": ["6h", "12h"]}}, season="ND")
+    assert results.table.groupby("lead_hours").cases.max().to_dict() == {6: 2, 12: 1}
+
+
 def test_missing_initial_values_give_no_gradient(drift):
     initial = fields()
     initial["t2m"][1, 1, 1] = np.nan

@@ -122,7 +122,7 @@ def reports(windows=5, seed=0, weather=0.0):
 
 
 def run(model, initial, *metrics, output=None, **options):
-    experiment = {"forecasts": {"toy": {"model": model, "initial": initial}}, "metrics": list(metrics)}
+    experiment = {"forecasts": {"toy": {"model": model, "initial": initial}}, "metrics": list(metrics), "reports": []}
     return wxlens.run(experiment | options, output=output)
 
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from wxlens.data import HOUR, Floats, Grid, InputError, Seconds, SourceSpec, format_duration, format_time
 from wxlens.data.regions import Region
+from wxlens.data.seasons import in_season
 from wxlens.data.stations import StationSource
 from wxlens.data.times import as_dates
 from wxlens.engine.merge import start_groups
 from wxlens.engine.studies import Brief
-from wxlens.experiment.selection import in_season
 from wxlens.plugin import NotApplicable, Sums
 from wxlens.plugin.outcome import Score
 from wxlens.plugin.probe import Area, Estimate, Place, Probe
@@ -34,7 +34,7 @@ class PlannedProbe(Probe):
         return region.select(grid, self._inputs.library)
 
     def area(self, place: Place) -> Area:
-        if (key := repr(place)) not in self._areas:
+        if (key := place_key(place)) not in self._areas:
             self._areas[key] = self._find_area(place)
         return self._areas[key]
 
@@ -84,7 +84,7 @@ class PlannedProbe(Probe):
             )
         return starts
 
-    def _in_season(self, valid: Seconds) -> NDArray[np.bool_]:
+    def in_season(self, valid: Seconds) -> NDArray[np.bool_]:
         season = self._experiment.season
         return in_season(valid, season) if season else np.ones(len(valid), bool)
 
@@ -96,6 +96,11 @@ class PlannedProbe(Probe):
         why = f", as {truth.label} is not of the kind that the model reads" if truth else ""
         self.note(f"impacts are verified against {initial.label}, which it starts from{why}")
         return self._inputs.initial_specs[self.forecast]
+
+
+def place_key(place: Place) -> str:
+    """A mask in memory is neither hashable nor told apart by its text."""
+    return f"{place!r} {id(getattr(place, 'mask', None))}"
 
 
 def nowhere(place: Region | tuple[float, float]) -> NotApplicable:

@@ -14,7 +14,7 @@ from wxlens.data.errors import listing
 from wxlens.data.regions import Region
 from wxlens.data.timeline import at_times, rows_at
 from wxlens.engine.initial import can_supply, initial_states, placed, timeline
-from wxlens.engine.probing_base import PlannedProbe, nowhere
+from wxlens.engine.probing_base import PlannedProbe, nowhere, place_key
 from wxlens.engine.studies import Brief
 from wxlens.modelling import Network, State
 from wxlens.modelling.network_stepper import NetworkStepper
@@ -60,7 +60,7 @@ class GridProbe(PlannedProbe):
         if guessed := [name for name in self._truths if name not in self.network.layout.moments]:
             self.note(f"states no statistics of {listing(guessed)}, so the first start's field gives their z-scores")
         known = [rows_at(at_times(own, starts + lead), starts + lead) >= 0 for own in self._truths.values()]
-        return np.asarray(np.any(known, axis=0) & self._in_season(starts + lead))
+        return np.asarray(np.any(known, axis=0) & self.in_season(starts + lead))
 
     def steps(self, lead: int) -> int:
         if lead % self.time_step:
@@ -84,7 +84,7 @@ class GridProbe(PlannedProbe):
     def inside(self, region: Region, grid: Grid) -> NDArray[np.bool_]:
         if grid is not self.grid:
             return super().inside(region, grid)
-        if (key := repr(region)) not in self._masks:
+        if (key := place_key(region)) not in self._masks:
             self._masks[key] = super().inside(region, grid)
         return self._masks[key]
 

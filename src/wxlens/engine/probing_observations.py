@@ -47,7 +47,7 @@ class ObservationProbe(PlannedProbe):
         return self._filled(self.windows, times)
 
     def can_verify(self, starts: Seconds, lead: int) -> NDArray[np.bool_]:
-        return self._filled(self.truth, starts + lead) & self._in_season(starts + lead)
+        return self._filled(self.truth, starts + lead) & self.in_season(starts + lead)
 
     def steps(self, lead: int) -> int:
         return -(-lead // self.time_step)

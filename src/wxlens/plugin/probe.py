@@ -149,8 +149,11 @@ class Probe(ABC):
     def can_start(self, times: Seconds) -> NDArray[np.bool_]: ...
 
     @abstractmethod
+    def in_season(self, valid: Seconds) -> NDArray[np.bool_]: ...
+
+    @abstractmethod
     def can_verify(self, starts: Seconds, lead: int) -> NDArray[np.bool_]:
-        """Against the forecast's truth or, without one that suits the network, its initial source."""
+        """In season, against the forecast's truth or, without one that suits the network, its initial source."""
 
     @abstractmethod
     def steps(self, lead: int) -> int:
