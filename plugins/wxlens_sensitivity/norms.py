@@ -48,9 +48,8 @@ class Judged(Diagnostic, Selection):
                 )
         usable = with_background & np.any([probe.can_verify(starts, lead) for lead in leads], axis=0)
         if not usable.all():
-            probe.note(
-                f"{(~usable).sum():,} of {len(starts):,} starts have no impacts, for want of a background or truth"
-            )
+            lacking = f"{(~usable).sum():,} of {len(starts):,} starts"
+            probe.note(f"{lacking} are left out of {self.label or self.name}, for want of a background or truth")
         return starts[np.flatnonzero(usable)]
 
     def verified(self, probe: Probe) -> list[Kind]:

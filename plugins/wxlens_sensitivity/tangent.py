@@ -100,11 +100,13 @@ class AdjointTest(Diagnostic):
     question = questions.DEPENDENCE
     reading = "Relative errors for a random change of all inputs. In float32, expect under 1e-4 and under 0.01."
 
+    most_starts = 1
+
     seed: int = 0
 
     def starts(self, probe: Probe) -> Seconds:
         self.leads(probe)
-        return probe.starts[:1]
+        return probe.starts
 
     def measure(self, probe: Probe, trial: Trial) -> list[Score]:
         from wxlens_sensitivity.derivatives import forecasts, gradients, tangents
@@ -133,6 +135,8 @@ class AdjointTest(Diagnostic):
 
 def _everything(trial: Trial, leads: list[int]) -> tuple[list[Sheet], list[Targets]]:
     outputs = [trial.outputs(lead) for lead in leads]
+    if not all(len(sheet.values) for sheet, _ in outputs):
+        raise NotApplicable("finds no report to forecast so early in a window. Give a longer `lead`")
     return [sheet for sheet, _ in outputs], [pick(np.arange(len(sheet.values))) for sheet, pick in outputs]
 
 

@@ -112,9 +112,9 @@ class ModelStudy(Study):
             own = {f"{probe.forecast} has {_span(starts)}": None for probe, starts in usable.items()}
             raise InputError(f"Nothing to compare for '{label}': no start is shared. {'; '.join(own)}.")
         for probe, starts in usable.items():
-            if extra := len(starts) - len(shared):
+            if (extra := len(starts) - len(shared)) and not metric.most_starts:
                 probe.note(f"{count(extra, 'start')} left out of {label}, as other forecasts lack them")
-        return list(usable), shared
+        return list(usable), shared[: metric.most_starts]
 
     def _leave_out(self, label: str, forecast: str, why: str) -> None:
         self._refusals[label].append(f"For {forecast}, it {why.rstrip('.')}.")

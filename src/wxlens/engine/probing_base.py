@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from wxlens.data import HOUR, Floats, Grid, InputError, Seconds, SourceSpec, format_duration, format_time
+from wxlens.data import HOUR, Floats, Grid, InputError, Seconds, SourceSpec
 from wxlens.data.regions import Region
 from wxlens.data.seasons import in_season
 from wxlens.data.stations import StationSource
@@ -73,15 +73,13 @@ class PlannedProbe(Probe):
         known = self._inputs.learned_years
         known[self.forecast] = sorted({*known.get(self.forecast, ()), *((first, last) for first, last in years)})
 
-    def _chosen(self, possible: Seconds) -> Seconds:
-        inits, source = self._experiment.inits, self._inputs.initials[self.forecast]
+    def _chosen(self, possible: Seconds, needs: str) -> Seconds:
+        """`needs` completes "It needs ...", with what the source has."""
+        inits = self._experiment.inits
         starts = possible[inits.keeps(possible)] if inits else possible
         if not len(starts):
-            span = " to ".join(map(format_time, possible[[0, -1]])) if len(possible) else "no time"
-            raise InputError(
-                f"Nothing to compare: no start of {self.forecast} is among those chosen. With its step of "
-                f"{format_duration(self.time_step)}, {source.label} lets it start at {span}."
-            )
+            among = " among those chosen" * bool(inits)
+            raise InputError(f"Nothing to compare: {self.forecast} has no start{among}. It needs {needs}.")
         return starts
 
     def in_season(self, valid: Seconds) -> NDArray[np.bool_]:
@@ -90,11 +88,11 @@ class PlannedProbe(Probe):
 
     def _reference(self) -> SourceSpec:
         """What errors are measured against."""
-        truth, initial = self._inputs.truths.get(self.forecast), self._inputs.initials[self.forecast]
+        truth = self._inputs.truths.get(self.forecast)
         if truth is not None and isinstance(truth, StationSource) == (self.grid is None):
             return self._inputs.truth_specs[self.forecast]
         why = f", as {truth.label} is not of the kind that the model reads" if truth else ""
-        self.note(f"impacts are verified against {initial.label}, which it starts from{why}")
+        self.note(f"impacts are verified against its initial source{why}")
         return self._inputs.initial_specs[self.forecast]
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from wxlens.data import Field, Grid, Indices, RegularGrid, Seconds, Sites, Values, format_duration
-from wxlens.data.errors import listing
+from wxlens.data.errors import count, listing
 from wxlens.data.regions import Region
 from wxlens.data.timeline import at_times, rows_at
 from wxlens.engine.initial import can_supply, initial_states, placed, timeline
@@ -34,10 +34,11 @@ class GridProbe(PlannedProbe):
         self._masks: dict[str, NDArray[np.bool_]] = {}
         source, spec = self._inputs.initials[forecast], self._inputs.initial_specs[forecast]
         dated = [name for name in (*layout.inputs, *source.names) if can_supply(self._inputs, spec, name)]
-        times = np.unique(timeline(self._inputs, spec, dated[0]).cases.valid)
-        self._states = initial_states(forecast, self._inputs, self._stepper, times)
+        known = timeline(self._inputs, spec, dated[0]).cases
+        self._states = initial_states(forecast, self._inputs, self._stepper, np.unique(known.valid))
         self._possible = functools.reduce(np.intersect1d, (own.cases.valid for own in self._states.values()))
-        self.starts = self._chosen(self._possible)
+        needs = f"all inputs at {count(layout.frames, 'time')}, with a step of {format_duration(layout.time_step)}"
+        self.starts = self._chosen(self._possible, f"{needs}, and {source.label} has {known}")
         self._note_reading(self._states)
         self.size = self.grid.size * (
             layout.frames * (len(layout.inputs) + len(network.forcings)) + len(layout.statics)

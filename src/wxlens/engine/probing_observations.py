@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wxlens.data import QUANTITIES, Indices, RegularGrid, Seconds, Sites, Values
-from wxlens.data.errors import suggestion
+from wxlens.data import QUANTITIES, Cases, Indices, RegularGrid, Seconds, Sites, Values, format_duration
+from wxlens.data.errors import listing, suggestion
 from wxlens.data.regions import Region
 from wxlens.engine.inputs import observation_table
 from wxlens.engine.probing_base import PlannedProbe, nowhere
@@ -35,7 +35,9 @@ class ObservationProbe(PlannedProbe):
         self._table = observation_table(self._inputs.initials[forecast])
         self.windows, self.stations = Windows(network, self._table), self._table["station"].unique().tolist()
         times = self._candidates()
-        self.starts = self._chosen(times[self.can_start(times)])
+        needs = f"{format_duration(self.time_step)} of {listing((kind.name for kind in self.inputs), 5)} in its region"
+        has = f"{self._inputs.initials[forecast].label} has such reports at {Cases.at(np.unique(self.windows.times))}"
+        self.starts = self._chosen(times[self.can_start(times)], f"{needs}, and {has}")
         self.size = int(np.median(self.windows.counts(self.starts)))
 
     @cached_property

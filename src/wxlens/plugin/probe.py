@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from wxlens.data import Floats, Grid, Indices, Seconds, Sites, Values
 from wxlens.data.regions import Region
@@ -189,9 +189,16 @@ class ModelMetric(Metric):
     """Calls the model and its gradients. Forecasts that are stored, or have no gradients, are left out."""
 
     needs_truth: ClassVar[bool] = False
+    most_starts: ClassVar[int | None] = None
+    """It takes only the first so many."""
 
     forecasts: tuple[str, ...] | None = Field(None, min_length=1)
     """Those to take it of; by default all."""
+
+    @field_validator("forecasts", mode="before")
+    @classmethod
+    def _one_or_more(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     def starts(self, probe: Probe) -> Seconds:
         """Those that it can use. Called while planning, so raise `NotApplicable` or `InputError` here."""
