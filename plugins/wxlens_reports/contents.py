@@ -35,7 +35,8 @@ class Contents:
 def contents(findings: Findings, map_pixels: float = math.inf) -> Contents:
     """`map_pixels` is shared among all the maps, of which none gets more than a sixth."""
     run = findings.run
-    groups = {str(label): node.to_dataset() for label, node in findings.tree.children.items()}
+    nodes = findings.tree.children.items()
+    groups = {str(label): node.to_dataset() for label, node in nodes if node.attrs.get("shown", True)}
     by_case = {label: dataset for label, dataset in groups.items() if label not in findings.figures}
     scored = {label: dataset for label, dataset in by_case.items() if view_of(dataset).kind != "map"}
     maps = sum(math.prod(array.shape[:3]) for label in by_case.keys() - scored for array in groups[label].values())

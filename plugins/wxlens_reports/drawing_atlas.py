@@ -13,9 +13,9 @@ from wxlens.data import Floats
 from wxlens_reports import wording
 from wxlens_reports.chart import Atlas, Earth
 from wxlens_reports.drawing_axes import add_panels, caption_height, label_width, set_axis
-from wxlens_reports.style import INK
+from wxlens_reports.style import FAINT, INK
 
-_PLACE, _ZERO = "#f59e0b", "#c3c8d0"
+_PLACE, _ZERO = "#00a152", "#c3c8d0"
 
 
 def draw_atlas(figure: Figure, atlas: Atlas) -> None:
@@ -61,14 +61,15 @@ def draw_atlas(figure: Figure, atlas: Atlas) -> None:
 
 
 def _draw_dots(axes: Axes, x: Floats, y: Floats, values: Floats, signed: bool, scale: Any) -> Any:
-    """Signed ones lie with the strongest on top, and those of exactly zero are small and grey."""
+    """Signed ones grow with their strength and lie with the strongest on top, and those of exactly zero are small and grey."""
     count, at = np.isfinite(values).sum(), np.flatnonzero(np.isfinite(values))
     if signed:
         axes.scatter(x[values == 0], y[values == 0], 2.5, _ZERO, linewidths=0)
         at = at[values[at] != 0]
         at = at[np.argsort(np.abs(values[at]))]
-    size, edge = (7, 0.1) if count > 2000 else (14, 0.2) if count > 500 else (45, 0.3)
-    return axes.scatter(x[at], y[at], size, values[at], edgecolors=INK, linewidths=edge, zorder=3, **scale)
+    size, edge = (7, 0.1) if count > 2000 else (18, 0.2) if count > 200 else (45, 0.3)
+    growth = 0.35 + 1.65 * np.minimum(np.abs(values[at]) / scale["norm"].vmax, 1) ** 0.5 if signed else 1
+    return axes.scatter(x[at], y[at], size * growth, values[at], edgecolors=FAINT, linewidths=edge, zorder=3, **scale)
 
 
 def _draw_earth(axes: Axes, earth: Earth, number: int) -> None:
@@ -79,6 +80,6 @@ def _draw_earth(axes: Axes, earth: Earth, number: int) -> None:
     if earth.boxes:
         axes.plot(*earth.boxes, color="black", linewidth=1.3, zorder=6)
     if earth.places:
-        size = 90 if len(earth.places[0]) < 5 else 35
-        axes.scatter(*earth.places, size, _PLACE, marker="*", edgecolors="black", linewidths=0.6, zorder=7)
+        size = 130 if len(earth.places[0]) < 5 else 45
+        axes.scatter(*earth.places, size, "none", edgecolors=_PLACE, linewidths=1.6, zorder=7)
     axes.set_aspect(earth.stretch)

@@ -20,8 +20,10 @@ _BAR_ROOM = 0.8
 
 def lines(figure: Lines, run: Run, marked: Collection[str]) -> Sheet:
     """Or bars."""
-    facets, along = Facets(figure, marked, figure.series), figure.values[figure.x]
-    is_bars, labels = isinstance(figure, Bars), wording.coordinate_labels(along)
+    is_bars, along = isinstance(figure, Bars), figure.values[figure.x]
+    # Lone bars are named in the subtitle, as their colours tell their signs.
+    together = [dim for dim in figure.series if figure.values.sizes.get(dim, 0) > 1 or not is_bars]
+    facets, labels = Facets(figure, marked, together), wording.coordinate_labels(along)
     x, axis = _rows(labels) if is_bars else _axis(along)
     columns, looks = facets.columns(3), list(_looks(facets, run, is_bars))
     names = facets.combinations(facets.together)

@@ -92,6 +92,8 @@ def _plain_figures(about: Chart, dataset: xr.Dataset) -> Iterator[Figure]:
         for unit in units:
             own = _present(scores.where(scores["units"] == unit))
             kind, x = (Lines, "lead_hours") if own.sizes["lead_hours"] > 1 else (Bars, "part")
+            if own.sizes[x] == 1:
+                continue
             yield kind(
                 about.metric,
                 own["value"].assign_attrs(units=unit, long_name=about.metric),
@@ -117,7 +119,10 @@ def _scores(label: str, dataset: xr.Dataset) -> Sheet:
     hours, has = scores["lead_hours"].values, scores["cases"].notnull().values
     selectors = [Selector(name, name, labels_of(scores, name)) for name in AXES[:2]]
     units = [", ".join(dict.fromkeys(filter(None, own))) for own in scores["units"].values.T.tolist()]
-    parts = [wording.with_units(part or label, own) for part, own in zip(labels_of(scores, "part"), units, strict=True)]
+    parts = [
+        wording.with_units(part or label, own * (own != "1"))
+        for part, own in zip(labels_of(scores, "part"), units, strict=True)
+    ]
     part, lead = np.nonzero(has.any(axis=(0, 1, 2)).T)
     if len(part) > _MOST_ROWS and len(parts) > 1:
         selectors.append(lead_selector(hours))

@@ -97,10 +97,18 @@ def test_a_heat_map_has_its_first_row_on_top(study):
 
 def test_scores_without_figures_are_drawn_unit_by_unit():
     scores = [score(part="bias", lead_hours=lead, value=lead / 24) for lead in (48, 24)]
-    results = results_of(Outcome([*scores, score(part="share", value=35, units="%")]))
+    results = results_of(Outcome([*scores, *(score(part=part, value=35, units="%") for part in "ab")]))
     assert sheet(results, "study", "t2m (K)").picture.panels[0].series[0].y.tolist() == [1, 2]
-    assert sheet(results, "study", "t2m (%)").picture.panels[0].series[0].y.tolist() == [35]
-    assert sheet(results, "study: scores").tables[0].labels == ["bias (K), 24 h", "bias (K), 48 h", "share (%)"]
+    assert sheet(results, "study", "t2m (%)").picture.panels[0].series[0].y.tolist() == [35, 35]
+    assert sheet(results, "study: scores").tables[0].labels == ["bias (K), 24 h", "bias (K), 48 h", "a (%)", "b (%)"]
+
+
+def test_an_outcome_can_stay_out_of_sight(capsys):
+    results = results_of(Outcome([score(value=123)], shown=False))
+    show_results(results)
+    text = capsys.readouterr().out
+    assert (contents(results).charts, results.table["value"].tolist()) == ([], [123])
+    assert ("123" in text, "Also in scores.csv, part by part: study" in text) == (False, True)
 
 
 def test_a_long_table_of_scores_has_its_lead_chosen():

@@ -21,14 +21,18 @@ function imageTrace(atlas, field) {
   };
 }
 
-// Signed ones lie with the strongest on top, and those of exactly zero are small and grey.
-function dotTraces(dots, values, signed) {
+// Signed ones grow with their strength and lie with the strongest on top, and those of exactly zero are small and grey.
+function dotTraces(dots, values, { signed, limits }) {
   const valued = [...values.keys()].filter((at) => Number.isFinite(values[at]));
   const [zeros, others] = [true, false].map((zero) => valued.filter((at) => (signed && values[at] === 0) == zero));
   if (signed) others.sort((a, b) => Math.abs(values[a]) - Math.abs(values[b]));
   const [x, y] = some(dots, others);
-  const [size, width] = valued.length > 2000 ? [4.5, 0.15] : valued.length > 500 ? [6, 0.3] : [10, 0.4];
-  const marker = { color: others.map((at) => values[at]), coloraxis: "coloraxis", size, line: { width, color: INK } };
+  const [size, width] = valued.length > 2000 ? [4.5, 0.15] : valued.length > 200 ? [6.5, 0.3] : [10, 0.4];
+  const color = others.map((at) => values[at]);
+  const grown = (value) => size * Math.sqrt(0.35 + 1.65 * Math.min(Math.abs(value) / limits[1], 1) ** 0.5);
+  const marker = {
+    color, coloraxis: "coloraxis", size: signed ? color.map(grown) : size, opacity: 1, line: { width, color: FAINT },
+  };
   return [
     overlay(some(dots, zeros), { mode: "markers", marker: { color: "#c3c8d0", size: 2.5 } }),
     { type: "scatter", mode: "markers", x, y, marker, hovertemplate: whereTemplate("marker.color") },
@@ -44,8 +48,7 @@ function earthTraces({ coast, stipple, boxes, places }, panel) {
   }
   if (boxes) traces.push(overlay(boxes, { mode: "lines", line: { color: "black", width: 1.8 } }));
   if (places) {
-    const size = places[0].length < 5 ? 13 : 8;
-    const marker = { symbol: "star", color: "#f59e0b", size, line: { color: "black", width: 0.8 } };
+    const marker = { symbol: "circle-open", color: "#00a152", size: places[0].length < 5 ? 17 : 10, line: { width: 2 } };
     traces.push(overlay(places, { mode: "markers", marker }));
   }
   return traces;
@@ -66,7 +69,7 @@ function atlasFigure(atlas, width) {
   const { earth, scale } = atlas;
   const data = atlas.fields.flatMap((field, panel) =>
     [
-      ...(earth?.dots ? dotTraces(earth.dots, field[0], scale.signed) : [imageTrace(atlas, field)]),
+      ...(earth?.dots ? dotTraces(earth.dots, field[0], scale) : [imageTrace(atlas, field)]),
       ...(earth ? earthTraces(earth, panel) : []),
     ].map((trace) => ({ ...trace, ...onPanel(panel) })),
   );

@@ -111,10 +111,11 @@ def show_results(results: Results) -> None:
     whole = by_case[by_case["part"] == ""] if (by_case["part"] == "").any() else by_case
     if len(whole):
         _show_rest(len(whole[list(_KEYS)].drop_duplicates()) - _show_rows(whole, _keys(whole), _MOST_ROWS))
-    if unshown := [label for label in by_case["metric"].unique() if label not in set(whole["metric"].unique())]:
-        say(f"Also in scores.csv, part by part: {listing(unshown, 30)}.\n")
-    for label in results.figures:
+    studies = [label for label in results.figures if results.tree[label].attrs.get("shown", True)]
+    for label in studies:
         _show_study(table[table["metric"] == label])
+    if unshown := [label for label in table["metric"].unique() if label not in {*whole["metric"].unique(), *studies}]:
+        say(f"Also in scores.csv, part by part: {listing(unshown, 30)}.\n")
     if unscored := [label for label in results.figures if label not in set(table["metric"].unique())]:
         say(f"In results.nc, without scores: {listing(unscored, 30)}.\n")
     for forecast, shares in table.groupby("forecast", sort=False)["in_training"]:
@@ -164,7 +165,7 @@ def _show_rows(table: pd.DataFrame, keys: list[str], most: int, study: bool = Fa
             own.lead_hours: _number(own.value, 4 if study else 5) + "†" * (own.in_training > 0)
             for own in scores.itertuples()
         }
-        interval = f"{first['low']:.3g} to {first['high']:.3g}" if math.isfinite(first["low"]) else ""
+        interval = f"{first['low']:.4g} to {first['high']:.4g}" if math.isfinite(first["low"]) else ""
         values = [by_lead.get(lead, "") for lead in leads] + [interval] * bounded
         basis = _extent(scores["cases"], "d"), _extent(scores["coverage"], ".3g")
         rows.append((*labels, first["units"], *values, *basis))

@@ -74,7 +74,7 @@ class Map(Figure):
     stipple: xr.DataArray | None = None
     """True where a value is significant."""
     places: Sequence[tuple[float, float]] = ()
-    """Latitudes and longitudes to point out."""
+    """Latitudes and longitudes to ring in green."""
     boxes: Sequence[tuple[float, float, float, float]] = ()
     """South, north, west and east of areas to outline."""
 
@@ -137,6 +137,8 @@ class Outcome:
     """Stored under these names in the metric's group of `results.nc`, and not drawn."""
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """By `NAME.parquet` or `NAME.csv`. Each is written as `METRIC_NAME`, with that ending and without its index."""
+    shown: bool = True
+    """False keeps it out of the terminal and the reports, where another metric's figures already show it."""
 
 
 def on_map(values: ArrayLike, grid: Grid, units: str = "", long_name: str = "", **labels: Any) -> xr.DataArray:

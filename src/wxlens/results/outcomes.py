@@ -32,7 +32,7 @@ def outcome_group(metric: Metric, outcome: Outcome) -> Group:
             raise ValueError(f"its table '{misnamed[0]}' is not named like NAME.parquet or NAME.csv")
     except ValueError as error:
         raise ValueError(f"The outcome of the metric '{metric.name}' cannot be stored: {error}.") from error
-    attrs = metric_attributes(metric) | {"figures": json.dumps(figures)}
+    attrs = metric_attributes(metric) | {"figures": json.dumps(figures), "shown": int(outcome.shown)}
     return Group.of(shelf.dataset.assign_attrs(attrs), outcome.tables)
 
 
