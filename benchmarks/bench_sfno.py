@@ -9,7 +9,7 @@ from harness import Row, in_subprocess, matmul_rate
 from wxlens.modelling.network_stepper import NetworkStepper
 from wxlens_sfno import Sfno
 
-MAKERS, MAKERS_COST, MAKERS_GB = "NVIDIA's code, as recorded", 5200, 5.8
+MAKERS, MAKERS_COST, MAKERS_GB = "Makers' code, as recorded", 5200, 5.8
 MOST_COST, MOST_GB = 2300, 3.5
 FIELDS, WIDTH, HIDDEN, BLOCKS, GRID = 73, 256, 512, 12, (721, 1440)
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import wxlens
 from synthetic import area_mean, pick, random_pair, verifying
-from wxlens.data.documents import parse_yaml, validate
+from wxlens.data.documents import parse_yaml, read_yaml, validate
 from wxlens.experiment import Experiment
 
 ROOT = Path(__file__).parents[1]
@@ -78,6 +79,47 @@ def test_the_plugin_in_the_docs():
     large = np.abs(forecasts.t2m.mean("member") - verifying(forecasts, truths).t2m) > 3
     results = wxlens.score(forecasts, truths, metrics=[scope["LargeErrors"](limit=3)])
     assert pick(results, "large_errors") == pytest.approx(area_mean(large).values)
+
+
+def test_the_network_in_the_docs_trains_and_runs(tmp_path):
+    scope = {"__name__": "docs"}
+    exec(code_blocks("docs/plugins.md", "python")[1], scope)
+    _, noise = random_pair(0, starts=60)
+    training = {"model": scope["Pointwise"](), "data": noise, "iterations": 150, "learning_rate": 0.05}
+    (weights,) = wxlens.train(training, output=tmp_path).checkpoints
+    # The best forecast of white noise is its mean, which misses by its standard deviation.
+    results = wxlens.score(scope["Pointwise"](checkpoint=weights), noise, leads="24h", metrics="rmse")
+    assert pick(results, "rmse") == pytest.approx(2, rel=0.05)
+
+
+def test_the_training_and_forecast_commands_in_the_docs(cli):
+    training = parse_yaml(code_blocks("docs/training.md", "yaml")[0], "docs")
+    Path("training.yaml").write_text(yaml.safe_dump(training | {"schedule": [{"iterations": 100}], "batch_size": 1}))
+    lines = [line for page in ("training", "models") for line in code_blocks(f"docs/{page}.md", "sh")[0].splitlines()]
+    for line in lines:
+        if "era5.zarr" not in line:
+            cli(*line.split()[1:])
+    table = pd.read_csv(next(Path("wxlens-output").glob("*/scores.csv")))
+    assert pick(table, "rmse", forecast="sfno") < pick(table, "rmse", forecast="persistence")
+    assert wxlens.open_dataset("noisy.nc").z.shape == (1, 3, 10, 1, 32, 64)
+
+
+@pytest.mark.parametrize("name", ["graphcast", "sfno"])
+def test_the_trainings_on_real_pressure(name, real_data, tmp_path):
+    training = read_yaml(ROOT / f"examples/train-{name}.yaml") | {"data": real_data / "era5-winter", "iterations": 20}
+    # Persistence scores about 1.
+    assert wxlens.train(training | {"validate_every": 20}, output=tmp_path).history.validation_loss.item() < 0.85
+
+
+def test_the_models_demo_with_short_trainings():
+    demo = read_yaml(ROOT / "examples/demo-models.yaml") | {"inits": "2024-01-01", "leads": ["1d", "3d"]}
+    for training in demo["trainings"].values():
+        training |= {"schedule": [{"iterations": 20}], "period": ["2023-11-01", "2023-12-31"], "validation": False}
+    results = wxlens.run(demo)
+    assert results.run.simulated
+    assert [record.members["z500"] for record in results.run.forecasts.values()] == [8, 8, 8, 1]
+    *models, persistence = pick(results, "rmse", variable="z500", lead_hours=24)
+    assert max(models) < persistence
 
 
 def test_the_reference_is_current():

@@ -52,4 +52,4 @@ class _Fading:
         years_apart = (self.times - time) / YEAR
         season = np.flatnonzero(np.abs(years_apart - years_apart.round()) < 1 / 12)
         drawn = random.choice(season if season.size >= _FEWEST_SHOCKS else self.times.size, count)
-        return self.residuals[drawn].astype(float)
+        return np.asarray(self.residuals[drawn], np.float64)

@@ -147,6 +147,6 @@ class _Stepping:
     def output(self, state: _State, variable: str) -> Values:
         basis, first = self.bases[variable], self.inputs.index(variable) * self.grid.size
         scaled = self.dynamics.decode(state.encoded, slice(first, first + self.grid.size))
-        normal = basis.at(state.time) + state.gaps[variable]
-        values: Values = scaled / basis.scale.astype(np.float32) + normal.astype(np.float32)
+        normal = (basis.at(state.time) + state.gaps[variable]).astype(np.float32)
+        values: Values = np.divide(scaled, basis.scale, dtype=np.float32) + normal
         return np.maximum(values, 0) if split_level(variable)[0] in _NEVER_NEGATIVE else values

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wxlens.plugin.series import Measured, Part, Tile, member_mean
+from wxlens.plugin import Measured, Part, Tile, member_mean
 from wxlens_climate import questions
 from wxlens_climate.significance import STIPPLING, TestedMetric, margin
 from wxlens_climate.statistics import time_mean

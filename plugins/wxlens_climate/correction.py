@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data import Floats, Values
-from wxlens.plugin import NotApplicable
-from wxlens.plugin.series import Measured, Part, SeriesMetric, SeriesSubject, Tile, member_mean
+from wxlens.plugin import Measured, NotApplicable, Part, SeriesMetric, SeriesSubject, Tile, member_mean
 from wxlens_climate import questions
-from wxlens_climate.statistics import Ordered, day_count, quantile_mapped, time_mean
+from wxlens_climate.statistics import day_count, quantile_mapped, quantiles, time_mean
 
 _LEVELS = np.arange(1, 20) / 20
 
@@ -65,7 +64,7 @@ class _Half:
         )
         self.count, self.bias = day_count(self.error), time_mean(self.error)
         pooled = self.forecast.transpose(1, 0, 2).reshape(len(self.truth), -1)
-        self.knots, self.targets = (Ordered(values).quantiles(_LEVELS) for values in (pooled, self.truth))
+        self.knots, self.targets = (quantiles(values, _LEVELS) for values in (pooled, self.truth))
 
     def squares(self, fitted: "_Half", by_quantiles: bool) -> Floats:
         """Mean square errors `[3, point]`: as they are, less the fitted bias, and with the quantiles mapped."""

@@ -1,15 +1,16 @@
 """How much of today's extremes a model saw in training."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from numpy.typing import NDArray
 
-from wxlens.plugin import NotApplicable
-from wxlens.plugin.series import Measured, Part, SeriesMetric, SeriesSubject, Tile
+from wxlens.plugin import Bars, Measured, NotApplicable, Outcome, Part, SeriesMetric, SeriesSubject, Tile
 from wxlens_climate import questions
-from wxlens_climate.statistics import TAILS, Ordered, Percentile, shares_beyond
+from wxlens_climate.statistics import TAILS, Percentile, percentiles_of_tails, shares_beyond
 
 
 class TrainingExposure(SeriesMetric):
@@ -38,7 +39,7 @@ class TrainingExposure(SeriesMetric):
         return chosen
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
-        limits = Ordered(tile.truth).tail_limits(self.percentile)
+        limits = percentiles_of_tails(tile.truth, self.percentile)
         return dict(zip(TAILS, shares_beyond(tile.history, limits), strict=True))
 
     def finish(self, measured: Measured) -> Mapping[str, Part]:
@@ -52,3 +53,28 @@ class TrainingExposure(SeriesMetric):
             )
             for tail in TAILS
         }
+
+    def outcome(self, measured: Sequence[Measured]) -> Outcome:
+        outcome, bars = super().outcome(measured), []
+        for variable in dict.fromkeys(own.subject.variable for own in measured):
+            alike = {own.subject.forecast: own for own in measured if own.subject.variable == variable}
+            shares = xr.DataArray(
+                [[own.means[tail] for tail in TAILS] for own in alike.values()],
+                {"forecast": list(alike), "tail": list(TAILS), "region": list(measured[0].subject.places.regions)},
+                attrs={"units": "1", "long_name": "Share of training days"},
+            )
+            title, ideal = "Training days beyond the tails of the days evaluated", self.percentile / 100
+            reading = "The line is the share in an unchanged climate."
+            bars.append(
+                Bars(
+                    "shares",
+                    shares,
+                    title=title,
+                    reading=reading,
+                    variable=variable,
+                    x="forecast",
+                    series=["tail"],
+                    ideal=ideal,
+                )
+            )
+        return dataclasses.replace(outcome, figures=[*bars, *outcome.figures])

@@ -8,15 +8,18 @@ from numpy.typing import NDArray
 from wxlens.data import Floats, Indices, Values, compiled, summing
 
 _ROUNDING = 1e-9
+_MOST_HALVINGS = 40
+_ZERO = np.float32(0)
 
 
 @summing
-def _sum_and_count(series: Values) -> tuple[float, float]:
-    total = count = 0.0
+def _sum_and_count(series: Values) -> tuple[float, int]:
+    # LLVM vectorises these loops only with whole-number counts, and the choice made before the widening.
+    total, count = 0.0, 0
     for day in range(len(series)):
-        value = np.float64(series[day])
-        total += value if value == value else 0.0
-        count += 1.0 if value == value else 0.0
+        value = series[day]
+        total += np.float64(value if value == value else _ZERO)
+        count += value == value
     return total, count
 
 
@@ -33,16 +36,16 @@ def sums(values: Values, edges: Indices) -> Floats:
 @summing
 def _about(series: Values, follows: NDArray[np.bool_], mean: float) -> tuple[float, float]:
     """The sum of squares about the mean, and the mean product of the days that follow each other."""
-    squares = products = pairs = 0.0
+    squares, products, pairs = 0.0, 0.0, 0
+    centre, later = np.float32(mean), series[1:]
     for day in range(len(series)):
-        anomaly = series[day] - mean
-        squares += anomaly * anomaly if anomaly == anomaly else 0.0
-    later = series[1:]
+        square = (series[day] - centre) ** 2
+        squares += np.float64(square if square == square else _ZERO)
     for day in range(len(later)):
-        product = (series[day] - mean) * (later[day] - mean)
+        product = (series[day] - centre) * (later[day] - centre)
         counts = follows[day] & (product == product)
-        products += product if counts else 0.0
-        pairs += 1.0 if counts else 0.0
+        products += np.float64(product if counts else _ZERO)
+        pairs += counts
     return squares, products / pairs
 
 
@@ -61,19 +64,11 @@ def moments(values: Values, follows: NDArray[np.bool_], edges: Indices) -> Float
 
 
 @compiled
-def _known(ordered: Values) -> Values:
-    count = len(ordered)
-    while count and np.isnan(ordered[count - 1]):
-        count -= 1
-    return ordered[:count]
-
-
-@compiled
 def quantiles(ordered: Values, levels: Floats) -> Floats:
     """`[level, row]` of sorted rows, interpolated as by `np.nanquantile`."""
     out = np.full((len(levels), len(ordered)), np.nan)
     for row in range(len(ordered)):
-        series = _known(ordered[row])
+        series = ordered[row, : _sum_and_count(ordered[row])[1]]
         for at in range(len(levels) if len(series) else 0):
             position = levels[at] * (len(series) - 1)
             below = int(position + _ROUNDING)
@@ -84,15 +79,50 @@ def quantiles(ordered: Values, levels: Floats) -> Floats:
 
 
 @compiled
-def tail_means(ordered: Values, share: float) -> Floats:
-    """`[tail, row]` of sorted rows: the mean of the days that rank beyond the quantiles `share` and `1 - share`."""
-    out = np.empty((2, len(ordered)))
-    for row in range(len(ordered)):
-        series = _known(ordered[row])
-        days = max(1, math.ceil(share * (len(series) - 1) - _ROUNDING))
-        for tail, values in enumerate((series[:days], series[-days:])):
-            total, count = _sum_and_count(values)
-            out[tail, row] = total / count
+def _count_beyond(series: Values, low: np.float32, high: np.float32) -> tuple[np.int32, np.int32]:
+    colder = hotter = np.int32(0)
+    for day in range(len(series)):
+        colder, hotter = np.int32(colder + (series[day] < low)), np.int32(hotter + (series[day] > high))
+    return colder, hotter
+
+
+@summing
+def _excesses(series: Values, low: np.float32, high: np.float32) -> tuple[float, float]:
+    cold = hot = 0.0
+    for day in range(len(series)):
+        below, above = series[day] - low, series[day] - high
+        cold += np.float64(below if below < 0 else _ZERO)
+        hot += np.float64(above if above > 0 else _ZERO)
+    return cold, hot
+
+
+@compiled
+def tails(values: Values, share: float, seasons: Indices) -> Floats:
+    """The limit and the mean `[2, tail, row, season]` of the days that rank beyond the quantiles `share`, `1 - share`.
+
+    Each limit is found by halving a bracket, since counting is many times faster than sorting. Where days tie at it,
+    the bracket closes on their value, which then fills up the tail.
+    """
+    out = np.full((2, 2, len(values), len(seasons) - 1), np.nan)
+    for row in range(len(values)):
+        for at in range(len(seasons) - 1):
+            series = values[row, seasons[at] : seasons[at + 1]]
+            total, count = _sum_and_count(series)
+            if not count:
+                continue
+            days, mean = max(1, math.ceil(share * (count - 1) - _ROUNDING)), total / count
+            cold, hot = _excesses(series, np.float32(mean), np.float32(mean))
+            # The day of that rank lies within this reach of the mean, by Markov's inequality.
+            reach = 1.001 * max(-cold, hot) / days + 1e-6 * abs(mean)
+            low, high, step = mean, mean, reach / 2
+            for _ in range(_MOST_HALVINGS):
+                colder, hotter = _count_beyond(series, np.float32(low), np.float32(high))
+                if (colder == days and hotter == days) or step < 1e-8 * abs(mean):
+                    break
+                low, high, step = low + step * np.sign(days - colder), high - step * np.sign(days - hotter), step / 2
+            limits = np.float32(low), np.float32(high)
+            for tail, excess in enumerate(_excesses(series, *limits)):
+                out[0, tail, row, at], out[1, tail, row, at] = limits[tail], limits[tail] + excess / days
     return out
 
 
@@ -118,7 +148,7 @@ def tail_influence(values: Values, limits: Floats, seasons: Indices, share: floa
     return out
 
 
-@summing
+@compiled
 def shares_beyond(values: Values, limits: Floats) -> Floats:
     """`[tail, row]`: of the days strictly below `limits[0]`, and strictly above `limits[1]`."""
     out = np.empty((2, len(values)))

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from wxlens.data import Floats
-from wxlens.plugin import NotApplicable
-from wxlens.plugin.series import Days, Measured, Part, SeriesSubject, Tile
+from wxlens.plugin import Days, Measured, NotApplicable, Part, SeriesSubject, Tile
 from wxlens_climate import questions
 from wxlens_climate.significance import STIPPLING, TestedMetric, critical_t, margin
 from wxlens_climate.statistics import Years, time_mean, yearly_sums
@@ -75,6 +74,8 @@ class ClimateLag(TestedMetric):
     def finish(self, measured: Measured) -> Mapping[str, Part]:
         subject, points, means = measured.subject, measured.points, measured.means
         trend, trend_margin = _fit(means["yearly"])[0], _trend_margin(means["yearly"])
+        # A model that starts from the truth would only repeat its map.
+        is_exact = np.array_equal(means["bias"], means.get(f"bias{_WITHOUT}", []), equal_nan=True)
         parts = {}
         for ending, addition in (("", ""), (_WITHOUT, ", without the starting analysis's bias")):
             if f"bias{ending}" not in means:
@@ -82,18 +83,18 @@ class ClimateLag(TestedMetric):
             bias, bias_margin = means[f"bias{ending}"][:, 0], margin(means[f"daily{ending}"], subject.days)
             lag = _ratio(-bias, bias_margin, trend, trend_margin)
             parts[f"regional{ending}"] = Part(
-                f"Cold bias over the trend{addition}",
+                f"Lag behind the climate{addition}",
                 lag[0],
                 units="years",
                 interval=lag[1:],
                 signed=True,
                 curve=not ending,
-                reading="The years of warming that the forecast lacks.",
+                reading="The cold bias over the truth's trend: the years of warming that the forecast lacks.",
             )
             parts[f"pointwise{ending}"] = Part(
                 f"Age of the closest {self.span}-year span{addition}",
                 means[f"pointwise{ending}"],
-                points[f"pointwise{ending}"],
+                None if ending and is_exact else points[f"pointwise{ending}"],
                 units="years",
                 significant=None if ending else self.significant(points["z"]),
                 reading=f"0 is the days evaluated, {subject.days}. Noise alone adds years. {STIPPLING * (not ending)}",

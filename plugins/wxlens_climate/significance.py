@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from wxlens.data import DAY, Floats, Values
-from wxlens.plugin.series import Days, SeriesMetric, SeriesSubject, Tile, member_mean
+from wxlens.plugin import Days, SeriesMetric, SeriesSubject, Tile, member_mean
 from wxlens_climate.statistics import Moments, time_mean
 
 STIPPLING = "Stippled where the bias is significant."

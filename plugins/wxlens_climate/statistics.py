@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from wxlens.data import DAY, Floats, Indices, Values
-from wxlens.plugin import read_only
-from wxlens.plugin.series import Days
+from wxlens.plugin import Days, read_only
 
 TAILS = ("cold", "hot")
 Percentile = Annotated[float, Field(gt=0, le=50)]
@@ -95,23 +94,25 @@ class Moments:
         return np.sqrt(self.variance * self.count / (self.count - 1) / self.effective_count())
 
 
-class Ordered:
-    """Each series' values in order, from which its quantiles and tails come."""
+def quantiles(values: Values, levels: Floats) -> Floats:
+    """`[level, point]`."""
+    return np.asarray(_kernels().quantiles(read_only(np.sort(_rows(values))), levels))
 
-    def __init__(self, values: Values) -> None:
-        self._rows, self._shape = read_only(np.sort(_rows(values))), values.shape[:-1]
 
-    def quantiles(self, levels: Floats) -> Floats:
-        """`[level, ...]`."""
-        return np.reshape(_kernels().quantiles(self._rows, levels), (-1, *self._shape))
+def percentiles_of_tails(values: Values, percentile: float) -> Floats:
+    """`[tail, point]`."""
+    return quantiles(values, np.array([percentile, 100 - percentile]) / 100)
 
-    def tail_limits(self, percentile: float) -> Floats:
-        """`[tail, ...]`."""
-        return self.quantiles(np.array([percentile, 100 - percentile]) / 100)
 
-    def tail_means(self, percentile: float) -> Floats:
-        """`[tail, ...]`. Days count by their rank, so that rounding, which ties them, does not thin a tail."""
-        return np.reshape(_kernels().tail_means(self._rows, percentile / 100), (2, *self._shape))
+def tails_by_season(values: Values, percentile: float, edges: Indices) -> tuple[Floats, Floats]:
+    """Limits and means `[tail, ..., season]`. Days count by rank, so that rounding, which ties them, thins no tail."""
+    limits, means = _kernels().tails(_rows(values), percentile / 100, edges).reshape(2, 2, *values.shape[:-1], -1)
+    return limits, means
+
+
+def tail_means(values: Values, percentile: float) -> Floats:
+    """`[tail, ...]`."""
+    return tails_by_season(values, percentile, np.array([0, values.shape[-1]]))[1][..., 0]
 
 
 def shares_beyond(values: Values, limits: Floats) -> Floats:

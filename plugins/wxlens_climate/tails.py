@@ -10,11 +10,19 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from wxlens.data import Floats, Values
-from wxlens.plugin.outcome import Lines, Outcome
-from wxlens.plugin.series import Days, Measured, Part, Tile, member_mean
+from wxlens.plugin import Days, Lines, Measured, Outcome, Part, Tile, member_mean
 from wxlens_climate import questions
 from wxlens_climate.significance import STIPPLING, TestedMetric, margin, paper_standard_error
-from wxlens_climate.statistics import TAILS, Moments, Ordered, Percentile, stretches, tail_influence, year_edges
+from wxlens_climate.statistics import (
+    TAILS,
+    Moments,
+    Percentile,
+    percentiles_of_tails,
+    stretches,
+    tail_influence,
+    tails_by_season,
+    year_edges,
+)
 
 _BINS = 24
 
@@ -64,15 +72,13 @@ class TailBias(TestedMetric):
 
     def _tails(self, values: Values, days: Days) -> _Tails:
         edges = np.unique(year_edges(days.season_year)) if self.per_season else np.array([0, len(days)])
-        seasons = [Ordered(values[..., first:last]) for first, last in itertools.pairwise(edges)]
-        means = np.stack([own.tail_means(self.percentile) for own in seasons], axis=-1)
-        limits = np.stack([own.tail_limits(self.percentile) for own in seasons], axis=-1)
+        limits, means = tails_by_season(values, self.percentile, edges)
         weights = np.diff(edges) * np.isfinite(means)
         series = tail_influence(values, limits, edges, self.percentile, days)
         return _Tails(np.nansum(weights * means, axis=-1) / weights.sum(axis=-1), series)
 
     def _tail_variances(self, tile: Tile) -> list[Floats]:
-        low, high = Ordered(tile.history).tail_limits(self.percentile)[..., None]
+        low, high = percentiles_of_tails(tile.history, self.percentile)[..., None]
         return [
             Moments.of(np.where(in_tail, tile.history, np.nan), tile.subject.history).variance
             for in_tail in (tile.history < low, tile.history > high)
@@ -103,9 +109,9 @@ class TailBias(TestedMetric):
         return parts
 
     def outcome(self, measured: Sequence[Measured]) -> Outcome:
-        outcome, figures = super().outcome(measured), []
-        for variable in dict.fromkeys(own.subject.variable for own in measured):
-            alike = [own for own in measured if own.subject.variable == variable]
+        outcome, mapped, figures = super().outcome(measured), self.mapped(measured), []
+        for variable in dict.fromkeys(own.subject.variable for own in mapped):
+            alike = [own for own in mapped if own.subject.variable == variable]
             figures += [_distributions(alike, region) for region in range(len(alike[0].subject.places.regions))]
         return dataclasses.replace(outcome, figures=[*outcome.figures, *filter(None, figures)])
 

@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from wxlens.data import Floats, Values
-from wxlens.data.seasons import Season, season_months
-from wxlens.plugin import NotApplicable
-from wxlens.plugin.series import Days, Measured, Part, Places, SeriesMetric, SeriesSubject, Tile, member_mean
+from wxlens.data import Floats, Season, Values, season_months
+from wxlens.plugin import Days, Measured, NotApplicable, Part, Places, SeriesMetric, SeriesSubject, Tile, member_mean
 from wxlens_climate import questions
-from wxlens_climate.statistics import Ordered, Percentile, time_mean, whole_years, yearly_sums
+from wxlens_climate.statistics import Percentile, tail_means, time_mean, whole_years, yearly_sums
 
 Period = tuple[int, int]
 _YEAR = tuple(range(12))
@@ -48,7 +46,7 @@ class Warming(SeriesMetric):
         return self
 
     def history_days(self, subject: SeriesSubject) -> NDArray[np.bool_]:
-        history, own = subject.history, tuple(subject.days.months)
+        history, own = subject.history, _own_months(subject)
         periods = self._periods(history, own)
         if not _covers(history, own, periods):
             raise NotApplicable(f"needs a whole season of truth in each of two periods, and it runs from {history}")
@@ -71,12 +69,12 @@ class Warming(SeriesMetric):
 
     def _seasons(self, own: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
         """Their months by name, beginning with those evaluated."""
-        others = self.seasons if self.seasons is not None else ("DJF", "MAM", "JJA", "SON") * (own == _YEAR)
+        others = self.seasons if self.seasons is not None else ("DJF", "MAM", "JJA", "SON") * (len(own) == 12)
         return {_name(months): months for months in (own, *(tuple(season_months(each)) for each in others), _YEAR)}
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
-        own = tuple(tile.subject.days.months)
-        forecast, truth = (Ordered(values).tail_means(self.percentile) for values in (tile.forecast, tile.truth))
+        own = _own_months(tile.subject)
+        forecast, truth = (tail_means(values, self.percentile) for values in (tile.forecast, tile.truth))
         cold, hot = forecast - truth[:, None]
         changes = tile.once(
             (self.model_dump_json(), own), lambda: self._changes(tile.history, tile.subject.history, own)
@@ -96,7 +94,7 @@ class Warming(SeriesMetric):
                 )
                 total, count = yearly_sums(values := np.ascontiguousarray(values), years)
                 means.append(total.sum(axis=-1) / count.sum(axis=-1))
-                tails += [Ordered(values).tail_means(self.percentile)] if months == own else []
+                tails += [tail_means(values, self.percentile)] if months == own else []
             changes[name] = means[1] - means[0]
             if tails:
                 cold, hot = tails[1] - tails[0]
@@ -105,7 +103,7 @@ class Warming(SeriesMetric):
 
     def finish(self, measured: Measured) -> Mapping[str, Part]:
         subject, points = measured.subject, dict(measured.points)
-        months = tuple(subject.days.months)
+        months = _own_months(subject)
         own, seasons = _name(months), [name for name in self._seasons(months) if name in points]
         when = " to ".join(f"{first}–{last}" for first, last in self._periods(subject.history, months))
         titles = {name: f"Change of the {name} mean" for name in seasons}
@@ -126,6 +124,13 @@ class Warming(SeriesMetric):
                 value = _correlation(subject.places, points[change], points[bias])
                 parts[name] = Part(f"Correlation of the {bias} with {change}", value, units="1", signed=True)
         return parts
+
+
+def _own_months(subject: SeriesSubject) -> tuple[int, ...]:
+    """The season asked for, or else the months that the forecast has."""
+    if subject.season and set(season_months(subject.season)) <= set(subject.history.months):
+        return tuple(season_months(subject.season))
+    return tuple(subject.days.months)
 
 
 def _name(months: tuple[int, ...]) -> str:

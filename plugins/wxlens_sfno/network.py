@@ -117,9 +117,8 @@ class SphericalOperator(Network):
         mean, std = (self.moments(names, which).to(frames) for which in ("mean", "std"))
         parts = (frames.flatten(1, 2), statics.expand(len(frames), -1, -1), forcings[:, -1])
         # Unlike that of each slice, the gradient of a split takes the whole array's room only once.
-        for *physical, clock in zip(
-            *(part.split(self._strip_rows * len(layout.lon), 2) for part in parts), strict=True
-        ):
+        strips = (part.split(self._strip_rows * len(layout.lon), 2) for part in parts)
+        for *physical, clock in zip(*strips, strict=True):
             yield torch.cat([(torch.cat(physical, 1) - mean) / std, clock], 1).unflatten(2, (-1, len(layout.lon)))
 
     def _encoded(self, strips: Iterator[Tensor]) -> tuple[Tensor, Tensor]:

@@ -18,7 +18,7 @@ from wxlens.data.documents import validate
 from wxlens.data.library import IN_MEMORY, Library
 from wxlens.data.locking import writing_into
 from wxlens.data.paths import user_path
-from wxlens.data.readers.files import is_url, public_url
+from wxlens.data.remote.addresses import is_url, public_url
 from wxlens.data.source import Source
 from wxlens.engine import Plan, run_plan
 from wxlens.engine.forecasting import ForecastRun

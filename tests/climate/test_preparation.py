@@ -11,7 +11,7 @@ from synthetic import pick
 from wxlens.data import InputError, RegularGrid
 from wxlens.data.library import Library
 from wxlens.data.regions import Region
-from wxlens.plugin.series import SeriesMetric
+from wxlens.plugin import SeriesMetric
 
 SIX_HOURLY = dates("2020-01-01", "2020-01-31 18:00", "6h")
 DAILY_CYCLE = uniform(SIX_HOURLY, 280 + SIX_HOURLY.day + 6 * np.cos(np.radians(15 * SIX_HOURLY.hour)))

@@ -81,8 +81,26 @@ def test_quantiles_and_their_mapping_against_numpy(seed):
     values = random.normal(280, 5, (6, random.integers(30, 200))).astype("f4")
     values[random.random(values.shape) < 0.1] = np.nan
     levels = np.linspace(0, 1, 11)
-    knots = statistics.Ordered(values).quantiles(levels)
+    knots = statistics.quantiles(values, levels)
     np.testing.assert_allclose(knots, np.nanquantile(values.astype(float), levels, axis=1))
     knots, shifts = knots[1:-1], random.normal(size=(9, 6))
     expected = [row + np.interp(row, own, shift) for row, own, shift in zip(values, knots.T, shifts.T, strict=True)]
     np.testing.assert_allclose(statistics.quantile_mapped(values, knots, knots + shifts), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_tail_means_against_sorting(seed):
+    random = np.random.default_rng(seed)
+    days, percentile = [1, 2, 11, 91, 451, 2000, 37, 300][seed], random.choice([1, 10, 20, 50])
+    noise = random.standard_normal((30, days))
+    rain, outlier = np.maximum(noise - 0.5, 0) ** 3, np.where(np.arange(days) == 0, 1e4, noise)
+    for values in (280 + 5 * noise, np.round(280 + noise), rain, -rain, outlier, 1e-6 * noise, 0 * noise + 280.1):
+        values = np.where(random.random(noise.shape) < 0.1 * (days > 20), np.nan, values).astype("f4")
+        expected = []
+        for row in values.astype(float):
+            ordered = np.sort(row[~np.isnan(row)])
+            ranks = np.arange(len(ordered))
+            count = max(1, (ranks < np.round(np.percentile(ranks, percentile), 6)).sum())
+            expected.append([ordered[:count].mean(), ordered[-count:].mean()])
+        found = statistics.tail_means(values, percentile).T
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-7 * np.nanmax(abs(values)))

@@ -61,6 +61,39 @@ def test_the_aiwp_archive(tmp_path):
     assert pick(results, "training_exposure", part="hot").max() == 0
 
 
+def test_ace2_for_three_days(real_data, tmp_path):
+    """With a small ACE2 of random weights. Three days of spring and winter stand in for the 71 years."""
+    given, folder = real_data.parent / "models" / "ace2", tmp_path / "data" / "ACE2-ERA5"
+    for name in ("forcing_data", "initial_conditions"):
+        (folder / name).mkdir(parents=True)
+    shutil.copy(given / "ace2_tiny_ckpt.tar", folder / "ace2_era5_ckpt.tar")
+    times = dates("2010-02-27", "2010-03-01 18:00", "6h")
+    for source, target, own in (
+        ("forcing_data/forcing_2020.nc", "forcing_data/forcing_2010.nc", times),
+        ("initial_conditions/ic_2020.nc", "initial_conditions/ic_1940.nc", times[:1]),
+    ):
+        stored = xr.load_dataset(given / source).drop_encoding()
+        stored.isel(time=np.arange(len(own)) % 4).assign_coords(time=own).to_netcdf(folder / target)
+    write_era5(tmp_path / "data", "skt", dates("1940-01-01", "2022-12-31 18:00", "6h"), [45.0, 25], [260.0, 285])
+    text = (ROOT / "examples" / "climate-ace2.yaml").read_text()
+    text = text.replace("[1940-01-01, 2010-12-31]", "[2010-02-27, 2010-03-01]").replace("season: JJA", "season: MAM")
+    (tmp_path / "ace2.yaml").write_text(text)
+    results = wxlens.run(tmp_path / "ace2.yaml")
+    assert list(results.tree.children) == [
+        "climate_bias",
+        "climate_lag",
+        "tail_bias",
+        "warming",
+        "summer_bias",
+        "training_exposure",
+    ]
+    assert results.run.forecasts["ACE2"].members == {"skt": 5}
+    assert set(pick(results, "climate_bias", "cases")) == {2}
+    assert np.isfinite(pick(results, "climate_bias", part="bias")).all()
+    assert pick(results, "warming", part="JJA") == pytest.approx([0.05 * (2001 - 1959.5)] * 2, abs=0.02)
+    assert pick(results, "climate_lag", part="trend") == pytest.approx([0.5] * 2, abs=0.02)
+
+
 def test_the_docs_name_a_metric_for_every_figure():
     rows = re.findall(r"^\| (\d)\w?[^|]*\|.*?\| `(\w+)`", (ROOT / "docs" / "climate-study.md").read_text(), re.M)
     assert {int(figure) for figure, _ in rows} == {1, 2, 3, 4, 5}

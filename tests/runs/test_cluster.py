@@ -42,7 +42,7 @@ def test_rollouts_and_all_three_kinds_of_metric(cluster, study, tmp_path):
     experiment = {
         "forecasts": {"M": Extrapolation(checkpoint=gain_file(tmp_path / "gain.pt", 0.5))},
         "truth": tmp_path / "era.nc", "variables": "t2m", "inits": {"every": "24h"}, "leads": {"to": "42h"},
-        "metrics": ["rmse", "climate_bias", {"sensitivity": {"variable": "t2m", "lead": "12h", "region": "tropics"}}],
+        "metrics": ["rmse", "climate_bias", {"sensitivity": {"variable": "t2m", "lead": "12h", "region": "global"}}],
     }  # fmt: skip
     spread = wxlens.run(experiment, scheduler=cluster)
     assert not study.read

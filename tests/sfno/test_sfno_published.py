@@ -1,4 +1,4 @@
-"""The published network against NVIDIA's code, on a small checkpoint with random weights."""
+"""The published network against its makers' code, on a small checkpoint with random weights."""
 
 import json
 import pathlib

@@ -21,13 +21,14 @@ class Past:
 
     @classmethod
     def open(cls, inputs: Inputs, spec: SourceSpec, forecast: str, variable: str, grid: Grid | None = None) -> "Past":
-        """The name `truth` stands for the forecast's."""
+        """The name `truth` stands for the forecast's or, where a model has none, for its initial source."""
+        own = inputs.initial_specs | inputs.truth_specs
         if isinstance(spec.source, str) and spec.source == "truth":
-            if forecast not in inputs.truth_specs:
+            if forecast not in own:
                 raise InputError("The climatology is to be built from the truth, but there is none.")
-            spec = inputs.truth_specs[forecast]
+            spec = own[forecast]
         timeline = one_member(inputs.timeline(spec, variable, grid, "the climatology"), "a climatology")
-        return cls(timeline, inputs.library.open(spec) is inputs.truths.get(forecast))
+        return cls(timeline, inputs.library.open(spec) is (inputs.initials | inputs.truths).get(forecast))
 
     def history(self, period: tuple[int, int] | None, first_start: int) -> Field:
         field = self.timeline

@@ -14,11 +14,11 @@ from typing import Any
 import cachetools
 
 from wxlens.data import InputError
-from wxlens.data.parallel import without_blas_threads
+from wxlens.data.parallel import parallel_map, without_blas_threads
 from wxlens.engine.identity import code_version, digest
 from wxlens.engine.plan import Plan
 from wxlens.engine.studies import Job, Result
-from wxlens.engine.tasks import Done, Task, do_task, tasks_at_once
+from wxlens.engine.tasks import Done, Task, do_task, readers_ahead, tasks_at_once
 from wxlens.modelling import require_extra
 
 _TASKS_PER_THREAD = 4
@@ -51,7 +51,8 @@ class Cluster:
         """As they finish."""
         from distributed import as_completed
 
-        waiting = (self._submit(_score, task) for task in tasks)
+        size = min(readers_ahead(self._plan) or 1, tasks_at_once(self._plan))
+        waiting = (self._submit(_score, tasks[first : first + size]) for first in range(0, len(tasks), size))
         running = as_completed(list(itertools.islice(waiting, _MOST_SUBMITTED)), loop=self._client.loop)
         for future in running:
             yield from _result(future)
@@ -100,12 +101,8 @@ def _result(future: Any) -> Any:
 
 def _outline(plan: Plan) -> str:
     """What a worker must find alike, as tasks name cases by their rows."""
-    files = [
-        [(each.get("size"), each.get("url")) for each in source.provenance.fingerprints]
-        for source in plan.inputs.library.sources
-    ]
     cases = [(work.comparison.variable, str(work.comparison.cases), len(work.comparison.cases)) for work in plan.work]
-    return digest(files, cases, [study.size for study in plan.studies], code_version([]))
+    return digest(cases, [study.size for study in plan.studies], code_version([]))
 
 
 class _Twin:
@@ -135,9 +132,14 @@ def _twin(order: tuple[str, str, bytes]) -> _Twin:
 
 
 def _score(order: tuple[str, str, bytes], arguments: bytes) -> list[Done]:
-    twin = _twin(order)
-    with twin.room, without_blas_threads():
-        return list(do_task(twin.plan, *pickle.loads(arguments)))
+    twin, (tasks,) = _twin(order), pickle.loads(arguments)
+
+    def run(task: Task) -> list[Done]:
+        with twin.room:
+            return list(do_task(twin.plan, task))
+
+    with without_blas_threads():
+        return [done for own in parallel_map(run, tasks, threads=len(tasks)) for done in own]
 
 
 def _study(order: tuple[str, str, bytes], arguments: bytes) -> Any:

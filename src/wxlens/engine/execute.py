@@ -16,7 +16,7 @@ from wxlens.engine.stamps import Origins, Stamps
 from wxlens.engine.storing import storing
 from wxlens.engine.studies import Progress
 from wxlens.engine.sum_store import SumStore, opened_store
-from wxlens.engine.tasks import Done, Task, cut_tasks, do_task, tasks_at_once
+from wxlens.engine.tasks import Done, Task, cut_tasks, do_task, readers_ahead, tasks_at_once
 
 if TYPE_CHECKING:
     from wxlens.engine.cluster import Cluster
@@ -31,7 +31,8 @@ def execute(plan: Plan, progress: Progress, cluster: "Cluster | None" = None) ->
         output, paths = plan.inputs.output, {name: plan.experiment.forecasts[name].store for name in plan.models}
         sums = None if output is None else stack.enter_context(opened_store(output / OWN_FOLDER / "sums.sqlite"))
         stores = [stack.enter_context(storing(plan.models[name], path)) for name, path in paths.items() if path]
-        accounts = _Accounts(plan, sums, progress)
+        accounts, ahead = _Accounts(plan, sums, progress), readers_ahead(plan)
+        least = cluster.least_tasks * (ahead or 1) if cluster else ahead or thread_count()
 
         def run(task: Task) -> None:
             for done in do_task(plan, task, stores):
@@ -39,9 +40,9 @@ def execute(plan: Plan, progress: Progress, cluster: "Cluster | None" = None) ->
 
         try:
             # A second round is needed only if a new forecast has gaps, which the others' stored sums did not know of.
-            while tasks := accounts.tasks(cluster.least_tasks if cluster else thread_count()):
+            while tasks := accounts.tasks(least):
                 if cluster is None:
-                    parallel_map(run, tasks, tasks_at_once(plan))
+                    parallel_map(run, tasks, tasks_at_once(plan), threads=ahead)
                 for done in cluster.score(tasks) if cluster else ():
                     accounts.enter(done)
         except BaseException:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from wxlens.data import format_duration, format_time, split_level
+from wxlens.data import format_duration, format_time, rain_interval, split_level
 from wxlens.engine.inputs import Inputs
 from wxlens.engine.models import ModelSource
 from wxlens.engine.notes import Notes
@@ -22,7 +22,8 @@ class ForecastRun:
         wanted = [
             each for each in changing if not self._variables or {each, split_level(each)[0]} & set(self._variables)
         ]
-        self.model, self.notes = ModelSource(name, inputs, wanted or changing), Notes()
+        totals = [each for each in self._variables or () if rain_interval(each)]
+        self.model, self.notes = ModelSource(name, inputs, [*(wanted or changing), *totals]), Notes()
         for origin, variable, remarks in self.model.read_notes:
             self.notes.add(origin, variable, *remarks)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from wxlens.data.library import fingerprint
+from wxlens.data.fingerprints import fingerprint
 from wxlens.modelling import CheckpointModel
 from wxlens.plugin import Catalog, Plugin, Variable
 from wxlens.plugin.registry import installed

@@ -29,6 +29,7 @@ from wxlens.data.source import Source
 from wxlens.data.spans import shared_interval, with_known_spans
 from wxlens.data.timeline import as_timeline
 from wxlens.data.times import NONE
+from wxlens.engine.coverage import within_coverage
 from wxlens.engine.variables import Supply
 from wxlens.experiment import Experiment, ModelForecast
 from wxlens.plugin import Catalog
@@ -53,6 +54,7 @@ class Inputs:
     def __init__(self, experiment: Experiment, output: Path | None = None) -> None:
         self.experiment, self.output = experiment, output
         self.library = Library(list(map(CatalogFile, experiment.catalogs)), installed_catalogs(), experiment.folder)
+        experiment = self.experiment = within_coverage(experiment, self.library)
         self.truth_specs: dict[str, SourceSpec] = {}
         self.initial_specs: dict[str, SourceSpec] = {}
         self.forecasts: dict[str, Source] = {}
@@ -79,6 +81,7 @@ class Inputs:
         self.initial_supply = Supply(list(self.forecasts.values()), others, experiment.regrid)
         """What a model starts from must not depend on what it is scored against."""
         self._stored_once = functools.cache(self._stored)
+        self._narrowed_once = functools.cache(lambda source, members: source.of_members(members))
         self._narrowed: dict[str, Source] = {}
         self.learned_years: dict[str, list[tuple[int, int]]] = {}
         """By model, once it is built."""
@@ -108,8 +111,12 @@ class Inputs:
     def field(
         self, spec: SourceSpec, variable: str, grid: Grid | None = None, label: str | None = None, initial: bool = False
     ) -> Field:
-        field = (self.initial_supply if initial else self.supply).field(self.library.open(spec, label), variable, grid)
-        return field.first_members(spec.members) if spec.members else field
+        supply, source = self.initial_supply if initial else self.supply, self.library.open(spec, label)
+        field = supply.field(source, variable, grid)
+        if spec.members in (None, len(field.members)):
+            return field
+        first = field.first_members(spec.members or 1)
+        return supply.field(self._narrowed_once(source, first.members), variable, grid).view(first.notes[-1])
 
     def stored(self, variable: str, grid: Grid | None = None) -> Stored:
         """The common `grid` matters only to variables that are made from neighbouring points."""

@@ -118,6 +118,10 @@ class Merge:
         variable = self._work.comparison.variable
         for name, ledger in self._ledgers.items():
             missing = np.where(ledger.facts["failed"], 1, ledger.facts["missing"])
+            source = self._plan.inputs.forecasts.get(name)
+            if source and any("url" in each for each in source.provenance.fingerprints):
+                # An object that an archive lacks is a missing case, and no fault of the model.
+                missing = np.where(ledger.facts["has_values"], missing, 0)
             if missing.any():
                 share, leads = (
                     float(f"{missing[self._has[name]].mean():.12g}"),

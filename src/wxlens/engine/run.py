@@ -7,6 +7,7 @@ from typing import Any
 
 from wxlens.data.errors import listing
 from wxlens.data.parallel import without_blas_threads
+from wxlens.data.remote.addresses import without_secrets
 from wxlens.engine.cluster import Cluster, connected
 from wxlens.engine.execute import execute
 from wxlens.engine.merge import Merge
@@ -90,7 +91,7 @@ def describe(plan: Plan) -> Run:
         forecasts=forecasts,
         truths=list(dict.fromkeys(source.label for source in inputs.truths.values())),
         notes=list(plan.notes),
-        experiment=resolved.model_dump(mode="json", exclude_defaults=True),
+        experiment=without_secrets(resolved.model_dump(mode="json", exclude_defaults=True)),
         sources=[
             SourceRecord(
                 label=source.label,

@@ -195,6 +195,7 @@ class VariablePlan:
             lead_hours=None if lead_day is None else 24.0 * lead_day,
             members=field.members,
             places=self.places,
+            season=Window.of(metric, self._stage.experiment).season,
             days=meeting.days,
             history=self._calendar(pairing.truth.days),
             training_years=self._stage.inputs.training_years(name),

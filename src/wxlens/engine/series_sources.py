@@ -93,6 +93,8 @@ class Pairer:
                 f"the mean of {format_hours(each)}" if len(each) > 1 else "one value" for each in (hours, truths)
             )
             pairing.remarks.append(f"{own} stands for its daily mean, and {its} for the truth's")
+        elif cases.has_leads and forecast.period is None and truth.period in ("day", "mean"):
+            pairing.remarks.append(f"its value at {format_hours(hours)} stands for its daily mean")
         return pairing, hours, truths
 
     def _truth(self, truth: Field, hours: Hours) -> Daily:

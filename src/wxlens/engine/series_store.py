@@ -76,7 +76,7 @@ class TileStore:
         values = np.empty((len(daily.days), members * (tile.stop - tile.start)), np.float32)
         if sum(batch.days for batch in batches) < len(values):
             values[...] = np.nan
-        with (folder / str(number)).open("rb") as file:
+        with (folder / str(number)).open("rb", buffering=0) as file:
             for _, first, days in batches:
                 file.seek(4 * members * (first * points + days * tile.start))
                 file.readinto(values[first : first + days].data)

@@ -16,8 +16,8 @@ from wxlens.engine.series_store import Written
 from wxlens.engine.studies import Progress
 from wxlens.modelling import Rollout
 
-_BATCH_BYTES = 32 << 20
-_MOST_BATCHES = 6
+_BATCH_BYTES = 16 << 20
+_MOST_BATCHES = 16
 """At once, and fewer if a single day is larger than a batch."""
 _MOST_DAYS = 30
 """In a batch of a free run, after which it may be saved."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from wxlens.data.fields import label_rows
+from wxlens.data.remote.transport import connections
 from wxlens.engine import limits
 from wxlens.engine.blocks import BlockReader
 from wxlens.engine.ledger import Book
@@ -19,6 +20,11 @@ Done = tuple[Job, dict[str, Scored]]
 
 def tasks_at_once(plan: Plan) -> int:
     return max(1, limits.VALUES_IN_FLIGHT // max(work.values_per_case for work in plan.work))
+
+
+def readers_ahead(plan: Plan) -> int | None:
+    """How many tasks wait for an archive side by side, whatever the cores."""
+    return connections() if plan.inputs.library.is_remote and not plan.models else None
 
 
 def cut_tasks(plan: Plan, books: Sequence[Book], least: int) -> list[Task]:

@@ -15,8 +15,9 @@ import pandas as pd
 
 from wxlens.data import InputError, format_time, replacing
 from wxlens.data.errors import listing
-from wxlens.data.library import fingerprint
+from wxlens.data.fingerprints import fingerprint
 from wxlens.data.locking import writing_into
+from wxlens.data.remote.addresses import without_secrets
 from wxlens.engine.material import TrainingMaterial
 from wxlens.experiment import Experiment, ModelForecast, Training
 from wxlens.experiment.keys import dump_with_model
@@ -51,7 +52,9 @@ class TrainingRun:
         files = [*self._checkpoints, *(own for _, own in model if isinstance(own, Path) and own.is_file())]
         where = ("name", "devices", "device", "checkpoint", "catalogs")
         self._identity = {
-            "training": {key: value for key, value in dump_with_model(training).items() if key not in where},
+            "training": {
+                key: value for key, value in without_secrets(dump_with_model(training)).items() if key not in where
+            },
             "sources": json.loads(json.dumps([*sources, *map(fingerprint, files)])),
         }
 

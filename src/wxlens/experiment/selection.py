@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from wxlens.data import Duration, EndTime, InputError, Options, Seconds, Time
-from wxlens.data.seasons import in_season  # noqa: F401
 from wxlens.data.times import NONE
 
 MOST_LEADS = 1_000_000

@@ -10,11 +10,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from wxlens.data import DAY, Floats, Values
+from wxlens.data import Floats, Values
 from wxlens.plugin.outcome import Figure, Lines, Map, Outcome, Score, on_map
 from wxlens.plugin.tile import Measured, SeriesSubject
 
-_MOST_MAPPED_LEADS = 3
 _REGIONS_IN_CAPTION = 2
 
 
@@ -47,6 +46,11 @@ class _Entry(NamedTuple):
     lead: float | None
     part: Part
     coverage: Floats
+    is_mapped: bool
+
+    @property
+    def when(self) -> str:
+        return f", {self.subject.season}" if self.subject.season and not self.part.of_truth else ""
 
     @property
     def units(self) -> str:
@@ -58,25 +62,30 @@ class _Entry(NamedTuple):
 
 
 def outcome_of(
-    finished: Sequence[tuple[Measured, Mapping[str, Part]]], map_leads: Sequence[int] | None, by_lead: bool
+    finished: Sequence[tuple[Measured, Mapping[str, Part]]], mapped: Sequence[Measured], by_lead: bool
 ) -> Outcome:
     entries: dict[tuple[str, str], dict[Hashable, _Entry]] = {}
     for measured, parts in finished:
         subject = measured.subject
         for name, part in parts.items():
             lead = subject.lead_hours if by_lead and not part.of_truth else None
+            is_mapped = part.map is not None and (part.of_truth or measured in mapped)
             alike = entries.setdefault((name, subject.variable), {})
-            alike.setdefault((subject.forecast, lead), _Entry(subject, lead, part, measured.coverage))
+            alike.setdefault((subject.forecast, lead), _Entry(subject, lead, part, measured.coverage, is_mapped))
     scores: list[Score] = []
     figures: list[Figure] = []
     for (name, _), alike in entries.items():
         own, plain = list(alike.values()), re.sub(r"\W", "_", name, flags=re.ASCII)
         scores += [score for entry in own for score in _scores(name, entry)]
-        if mapped := _at_mapped_leads([entry for entry in own if entry.part.map is not None], map_leads):
-            figures.append(_map(f"{plain}_map", mapped))
-        led = [entry for entry in own if entry.part.curve and entry.lead is not None]
-        if len({entry.lead for entry in led}) > 1:
-            figures.append(_curve(f"{plain}_by_lead", led))
+        led, free = (
+            [entry for entry in own if entry.is_mapped and (entry.lead is None) == kind] for kind in (False, True)
+        )
+        if led or free:
+            figures.append(_map(f"{plain}_map", led or free))
+        if led and free:
+            figures.append(_map(f"{plain}_free_run_map", free, " of the free runs"))
+        if own[0].part.curve and len({entry.lead for entry in own} - {None}) > 1:
+            figures.append(_curve(f"{plain}_by_lead", own))
     return Outcome(scores, figures)
 
 
@@ -101,15 +110,6 @@ def _scores(name: str, entry: _Entry) -> Iterator[Score]:
         )
 
 
-def _at_mapped_leads(entries: list[_Entry], asked: Sequence[int] | None) -> list[_Entry]:
-    leads = sorted({entry.lead for entry in entries if entry.lead is not None})
-    if asked:
-        leads = [24.0 * (lead // DAY) for lead in asked]
-    elif len(leads) > _MOST_MAPPED_LEADS:
-        leads = [leads[0] or leads[1], leads[-1]]
-    return [entry for entry in entries if entry.lead is None or entry.lead in leads]
-
-
 def _laid_out(entries: Sequence[_Entry]) -> tuple[dict[str, list[Any]], list[tuple[int, ...]]]:
     """The labels of the forecasts and leads, and each entry's place among them. A free run shows at every lead."""
     names = [entry.subject.truth if entry.part.of_truth else entry.subject.forecast for entry in entries]
@@ -124,20 +124,21 @@ def _laid_out(entries: Sequence[_Entry]) -> tuple[dict[str, list[Any]], list[tup
     return labels, places
 
 
-def _map(name: str, entries: Sequence[_Entry]) -> Map:
+def _map(name: str, entries: Sequence[_Entry], whose: str = "") -> Map:
     first, (labels, positions) = entries[0], _laid_out(entries)
     part, places, shape = first.part, first.subject.places, [len(own) for own in labels.values()]
     values = np.full((*shape, places.grid.size), np.nan, np.float32)
     stipple, captions = np.zeros(values.shape, bool), np.full(shape, "", object)
+    largest = np.fmax.reduce([np.abs(entry.part.value[:_REGIONS_IN_CAPTION]) for entry in entries], axis=None)
     for at, entry in zip(positions, entries, strict=True):
         values[at][..., places.points] = entry.part.map
         if entry.part.significant is not None:
             stipple[at][..., places.points] = entry.part.significant
-        captions[at] = _caption(entry)
+        captions[at] = _caption(entry, largest)
     return Map(
         name,
         on_map(values, places.grid, first.units, part.title, **labels),
-        title=part.title,
+        title=f"{part.title}{whose}{first.when}",
         reading=part.reading,
         variable=first.subject.variable,
         panels=tuple(labels),
@@ -148,10 +149,12 @@ def _map(name: str, entries: Sequence[_Entry]) -> Map:
     )
 
 
-def _caption(entry: _Entry) -> str:
+def _caption(entry: _Entry, largest: float) -> str:
+    """With as many decimals as give the figure's largest value three digits."""
+    decimals = max(0, 2 - math.floor(math.log10(largest))) if 0 < largest < math.inf else 0
     units = "" if entry.units in ("", "1") else f" {entry.units}"
     shown = list(zip(entry.subject.places.regions, entry.part.value, strict=True))[:_REGIONS_IN_CAPTION]
-    return ", ".join(f"{region} {value:.3g}{units}" for region, value in shown if math.isfinite(value))
+    return ", ".join(f"{region} {value:z.{decimals}f}{units}" for region, value in shown if math.isfinite(value))
 
 
 def _curve(name: str, entries: Sequence[_Entry]) -> Lines:
@@ -166,7 +169,7 @@ def _curve(name: str, entries: Sequence[_Entry]) -> Lines:
     return Lines(
         name,
         values,
-        title=f"{first.part.title}, against lead",
+        title=f"{first.part.title} against lead{first.when}",
         reading=first.part.reading,
         variable=first.subject.variable,
         x="lead_hours",

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from wxlens.data import Duration, EndTime, Time
+from wxlens.data import DAY, Duration, EndTime, Time
 from wxlens.data.seasons import Season
 from wxlens.plugin.days import Days
 from wxlens.plugin.metric import Metric
@@ -17,6 +17,8 @@ from wxlens.plugin.parts import Part, outcome_of
 from wxlens.plugin.tile import Measured, Places, SeriesSubject, Tile, member_mean
 
 __all__ = ["Days", "Measured", "Part", "Places", "SeriesMetric", "SeriesSubject", "Tile", "member_mean"]
+
+_MOST_MAPPED_LEADS = 3
 
 
 class SeriesMetric(Metric):
@@ -57,4 +59,16 @@ class SeriesMetric(Metric):
 
     def outcome(self, measured: Sequence[Measured]) -> Outcome:
         """Override to add figures to the scores, maps and curves of the parts."""
-        return outcome_of([(own, self.finish(own)) for own in measured], self.map_leads, self.by_lead)
+        return outcome_of([(own, self.finish(own)) for own in measured], self.mapped(measured), self.by_lead)
+
+    def mapped(self, measured: Sequence[Measured]) -> list[Measured]:
+        """Those at the leads that are drawn in full, and the free runs."""
+        leads = sorted({own.subject.lead_hours for own in measured if own.subject.lead_hours is not None})
+        if self.map_leads:
+            asked = [24.0 * (lead // DAY) for lead in self.map_leads]
+            if leads and self.by_lead and not set(asked) <= set(leads):
+                measured[0].subject.note(f"some `map_leads` of {self.label or self.name} are not among the leads")
+            leads = asked
+        elif len(leads) > _MOST_MAPPED_LEADS:
+            leads = [leads[0] or leads[1], leads[-1]]
+        return [own for own in measured if own.subject.lead_hours in (None, *leads) or not self.by_lead]

@@ -45,6 +45,7 @@ class SeriesSubject:
     """24 times the lead day. None for a free run, whose weather is not the truth's."""
     members: tuple[str, ...]
     places: Places
+    season: str | None
     days: Days
     """Those evaluated."""
     history: Days
