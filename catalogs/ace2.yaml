@@ -11,12 +11,12 @@ user_parameters:
     description: The year of the initial conditions
 
 data:
-  initial: &repository
+  initial-files: &repository
     datatype: intake.readers.datatypes:HDF5
     kwargs: {url: "https://huggingface.co/allenai/ACE2-ERA5/resolve/main/initial_conditions/ic_{year}.nc"}
     metadata: {licence: "See the repository. Made from ERA5, under the Copernicus licence", grid: 180x360 Gaussian}
     user_parameters: {}
-  forcing:
+  forcing-files:
     <<: *repository
     kwargs: {url: "https://huggingface.co/allenai/ACE2-ERA5/resolve/main/forcing_data"}
 
@@ -25,7 +25,7 @@ entries:
     reader: intake.readers.readers:XArrayDatasetReader
     output_instance: xarray:Dataset
     user_parameters: {}
-    kwargs: {data: "{data(initial)}"}
+    kwargs: {data: "{data(initial-files)}"}
     metadata:
       description: ERA5 on ACE2's layers, to start it from
       coverage: 1940, 1950, 1979, 2001 and 2020
@@ -34,7 +34,7 @@ entries:
 
   forcing:
     <<: *entry
-    kwargs: {data: "{data(forcing)}"}
+    kwargs: {data: "{data(forcing-files)}"}
     metadata:
       description: ERA5's skin temperature, sea ice and sunlight, 6-hourly, with ACE2's land and orography
       wxlens:

@@ -4,7 +4,7 @@ metadata:
 aliases: {era5: era5}
 user_parameters: {}
 data:
-  era5:
+  era5-store:
     datatype: intake.readers.datatypes:Zarr
     kwargs:
       url: gs://gcp-public-data-arco-era5/ar/full_37-1h-0p25deg-chunk-1.zarr-v3
@@ -14,7 +14,7 @@ data:
 entries:
   era5:
     reader: intake.readers.readers:XArrayDatasetReader
-    kwargs: {data: "{data(era5)}", chunks: null}
+    kwargs: {data: "{data(era5-store)}", chunks: null}
     output_instance: xarray:Dataset
     metadata:
       description: ERA5, hourly on 37 levels, up to about three months ago

@@ -10,12 +10,12 @@ user_parameters:
     description: The stations' identifiers, with commas between
 
 data:
-  ghcnh:
+  ghcnh-files:
     datatype: intake.readers.datatypes:Parquet
     kwargs: {url: "https://www.ncei.noaa.gov/oa/global-historical-climatology-network/hourly/access/by-year"}
     metadata: {licence: NOAA open data. Some countries restrict the commercial use of their stations}
     user_parameters: {}
-  igra2:
+  igra2-files:
     datatype: intake.readers.datatypes:CSV
     kwargs: {url: "https://www.ncei.noaa.gov/data/integrated-global-radiosonde-archive/access/data-por"}
     metadata: {licence: NOAA open data}
@@ -25,7 +25,7 @@ entries:
   ghcnh:
     reader: intake.readers.readers:PandasParquet
     output_instance: pandas:DataFrame
-    kwargs: {data: "{data(ghcnh)}"}
+    kwargs: {data: "{data(ghcnh-files)}"}
     metadata:
       description: Hourly reports of land stations, fetched by whole years
       coverage: each station's record, up to now
@@ -44,7 +44,7 @@ entries:
   igra2:
     reader: intake.readers.readers:PandasCSV
     output_instance: pandas:DataFrame
-    kwargs: {data: "{data(igra2)}"}
+    kwargs: {data: "{data(igra2-files)}"}
     metadata:
       description: Radiosondes, fetched as each station's whole record
       coverage: each station's record, up to now

@@ -5,15 +5,15 @@ aliases: {gefs: gefs, gefs-0p25: gefs-0p25, gfs: gfs, gdas: gdas, mlgefs: mlgefs
 user_parameters: {}
 
 data:
-  gefs: &bucket
+  gefs-bucket: &bucket
     datatype: intake.readers.datatypes:GRIB2
     kwargs: {url: "s3://noaa-gefs-pds", storage_options: &anon {anon: true}}
     metadata: {licence: NOAA open data}
     user_parameters: {}
-  gfs:
+  gfs-bucket:
     <<: *bucket
     kwargs: {url: "s3://noaa-gfs-bdp-pds", storage_options: *anon}
-  learned:
+  learned-bucket:
     <<: *bucket
     kwargs: {url: "s3://noaa-nws-graphcastgfs-pds", storage_options: *anon}
     metadata: {licence: CC0}
@@ -23,7 +23,7 @@ entries:
     reader: intake.readers.readers:XArrayDatasetReader
     output_instance: xarray:Dataset
     user_parameters: {}
-    kwargs: {data: "{data(gefs)}"}
+    kwargs: {data: "{data(gefs-bucket)}"}
     metadata:
       description: GEFS, 31 members to 16 days, and from 00 UTC to 35
       grid: 0.5°
@@ -59,7 +59,7 @@ entries:
 
   gfs:
     <<: *entry
-    kwargs: {data: "{data(gfs)}"}
+    kwargs: {data: "{data(gfs-bucket)}"}
     metadata:
       description: GFS to 16 days
       grid: 0.25°
@@ -77,7 +77,7 @@ entries:
 
   gdas:
     <<: *entry
-    kwargs: {data: "{data(gfs)}"}
+    kwargs: {data: "{data(gfs-bucket)}"}
     metadata:
       description: GDAS analyses, 6-hourly, with the rain of each one's first 6 hours
       grid: 0.25°
@@ -92,7 +92,7 @@ entries:
 
   mlgefs:
     <<: *entry
-    kwargs: {data: "{data(learned)}"}
+    kwargs: {data: "{data(learned-bucket)}"}
     metadata:
       description: MLGEFS, 31 fine-tuned GraphCasts from GEFS's members, to 16 days
       grid: 0.25°
@@ -110,7 +110,7 @@ entries:
 
   graphcastgfs:
     <<: *entry
-    kwargs: {data: "{data(learned)}"}
+    kwargs: {data: "{data(learned-bucket)}"}
     metadata:
       description: GraphCast from GDAS, to 16 days. The model changed on 2024-04-24 and 2025-12-19
       grid: 0.25°

@@ -8,18 +8,22 @@ import eccodes
 import netCDF4
 import numpy as np
 import pandas as pd
+import xarray as xr
+import zarr
 
 from gribs import encode
 
 LAT, LON = np.linspace(60, -60, 5), np.arange(8) * 45.0
 HOUR = pd.Timedelta(hours=1)
+APCP = 228228
+"""Rain in kg/m², which ecCodes calls `tp` as it does that in metres."""
 NCEP = {
     "2t": "TMP:2 m above ground",
     "prmsl": "PRMSL:mean sea level",
     "sp": "PRES:surface",
     "orog": "HGT:surface",
-    "tp": "APCP:surface",
-    **{"gh": "HGT", "t": "TMP", "q": "SPFH", "r": "RH"},
+    APCP: "APCP:surface",
+    "gh": "HGT", "t": "TMP", "q": "SPFH", "r": "RH",
 }
 
 
@@ -52,7 +56,9 @@ def ncep_file(key, start, lead, fields, **grid):
     content, lines = b"", []
     for number, (name, level, values, *since) in enumerate(fields, 1):
         step = f"{since[0]}-{lead} hour acc fcst" if since else f"{lead} hour fcst" if lead else "anl"
-        lines.append(f"{number}:{len(content)}:d={start:%Y%m%d%H}:{NCEP[name]}{f':{level} mb' if level else ''}:{step}:\n")
+        lines.append(
+            f"{number}:{len(content)}:d={start:%Y%m%d%H}:{NCEP[name]}{f':{level} mb' if level else ''}:{step}:\n"
+        )
         content += message(name, level, values, start, lead, *since, **grid)
     return {key: content, f"{key}.idx": "".join(lines).encode()}
 
@@ -63,7 +69,12 @@ def ecmwf_file(key, start, lead, members, fields):
     for kind, number in members:
         for name, level, values, *since in fields(number):
             own = message(name, level, values, start, lead, *since)
-            row = {"type": kind, "step": str(lead), "param": "tp" if since else name, "levtype": "pl" if level else "sfc"}
+            row = {
+                "type": kind,
+                "step": str(lead),
+                "param": "tp" if since else name,
+                "levtype": "pl" if level else "sfc",
+            }
             row |= ({"levelist": str(level)} if level else {}) | ({"number": str(number)} if kind == "pf" else {})
             lines.append(json.dumps(row | {"_offset": len(content), "_length": len(own)}) + "\n")
             content += own
@@ -86,7 +97,7 @@ def maker(pattern, make):
 
 def usual_ncep(key, start, lead, member):
     """It rains 1 mm an hour. The running total comes first, and 2 hPa before 2 m, to catch a loose match."""
-    rain = [("tp", None, lead, 0), ("tp", None, (lead - 1) % 6 + 1, (lead - 1) // 6 * 6)] if lead else []
+    rain = [(APCP, None, lead, 0), (APCP, None, (lead - 1) % 6 + 1, (lead - 1) // 6 * 6)] if lead else []
     fields = [("t", 2, 250), ("gh", 500, 5500 + member), ("2t", None, temperature(start, lead, member))]
     return ncep_file(key, start, lead, fields + (rain or [("orog", None, 100)]))
 
@@ -108,6 +119,10 @@ MLGEFS = (
 )
 
 
+def aiwp_key(model, start):
+    return f"noaa-oar-mlwp-data/{model}/{start:%Y/%m%d}/{model}_{start:%Y%m%d%H}_f000_f240_06.nc"
+
+
 def aiwp_file(path, start, variables, lat=LAT, lon=LON, steps=41):
     """`variables` gives each one's unit and its values `[time, ...]`. A chunk is one horizontal field."""
     with netCDF4.Dataset(path, "w") as file:
@@ -123,3 +138,28 @@ def aiwp_file(path, start, variables, lat=LAT, lon=LON, steps=41):
             variable[:] = np.broadcast_to(values, variable.shape)
             variable.setncatts({"units": units} if units else {})
     return path.read_bytes()
+
+
+def zarr_objects(dataset, chunks):
+    """By key, as Google's stores are written: Zarr 2, consolidated, Blosc. `chunks` cuts those dimensions alone."""
+    encoding = {
+        name: {"chunks": [chunks.get(dim, size) for dim, size in array.sizes.items()]}
+        for name, array in dataset.data_vars.items()
+    }
+    dataset.to_zarr(zarr.storage.MemoryStore(stored := {}), zarr_format=2, consolidated=True, encoding=encoding)
+    return {key: buffer.to_bytes() for key, buffer in stored.items()}
+
+
+ARCO = "gcp-public-data-arco-era5/ar/full_37-1h-0p25deg-chunk-1.zarr-v3"
+
+
+def arco_objects(times, variables, lat=LAT, lon=LON, hours_per_chunk=1, **attrs):
+    """`variables` gives each one's unit and its values `[time, lat, lon]`."""
+    dims, shape = ("time", "latitude", "longitude"), (len(times), len(lat), len(lon))
+    arrays = {
+        name: (dims, np.broadcast_to(values, shape).astype("f4"), {"units": units})
+        for name, (units, values) in variables.items()
+    }
+    return zarr_objects(
+        xr.Dataset(arrays, dict(zip(dims, (times, lat, lon), strict=True)), attrs), {"time": hours_per_chunk}
+    )

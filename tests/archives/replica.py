@@ -33,9 +33,8 @@ class Replica(http.server.ThreadingHTTPServer):
         self.latency = self.waiting = self.most_waiting = 0
         self.lock = threading.Lock()
 
-    def put_folder(self, prefix, folder):
-        files = (path for path in folder.rglob("*") if path.is_file())
-        self.objects |= {f"{prefix}/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in files}
+    def put(self, prefix, objects):
+        self.objects |= {f"{prefix}/{key}": content for key, content in objects.items()}
 
     def bytes_sent(self, pattern=""):
         return sum(each.size for each in self.seen if re.search(pattern, each.key))
@@ -121,5 +120,7 @@ def mirrored(monkeypatch, cache):
     with serving() as server:
         for name, value in (client_environment(server.url) | {"WXLENS_CACHE": str(cache)}).items():
             monkeypatch.setenv(name, value)
+        for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "STORAGE_EMULATOR_HOST"):
+            monkeypatch.delenv(name, raising=False)
         monkeypatch.setattr("wxlens.data.remote.transport.PAUSES", (0, 0))
         yield server

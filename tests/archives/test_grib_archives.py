@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import wxlens
-from archives.layouts import GFS, MLGEFS, ecmwf_file, gefs, maker, ncep_file, temperature, usual_ncep
+from archives.layouts import APCP, GFS, MLGEFS, ecmwf_file, gefs, maker, ncep_file, temperature, usual_ncep
 from synthetic import pick
 from wxlens.api import library
 from wxlens.data import HOUR, SourceSpec
@@ -106,7 +106,7 @@ def test_ecmwf_entries(mirror, entry, start, files):
 
     def make(members):
         def fields(number, lead):
-            rain = (228228, None, lead, 0) if "aifs" in entry else (228, None, lead / 1000, 0)
+            rain = (APCP, None, lead, 0) if "aifs" in entry else (228, None, lead / 1000, 0)
             return [("z", 500, (5500 + number) * 9.80665) if "aifs" in entry else ("gh", 500, 5500 + number), rain]
 
         return lambda key, init, lead, _: lead == 6 and ecmwf_file(key, init, 6, members, lambda n: fields(n, 6))
@@ -130,13 +130,23 @@ def test_scores_come_from_single_messages(gfs):
     assert not any(each.query or "Authorization" in each.headers for each in gfs.seen)
 
 
-def test_a_second_run_takes_the_messages_from_the_cache_until_an_index_changes(gfs):
-    score_gfs()
-    gfs.seen.clear()
-    assert pick(score_gfs(), "bias") == pytest.approx([0.24], abs=1e-4)
-    assert all(each.key.endswith(".idx") for each in gfs.seen)
-    gfs.objects |= ncep_file(GFS_FILE, pd.Timestamp("2025-07-07"), 24, [("2t", None, 272.24)])
-    assert pick(score_gfs(), "bias") == pytest.approx([1.24], abs=1e-4)
+def test_messages_and_sums_are_reused_until_a_file_changes_under_the_same_index(gfs, tmp_path):
+    def replace(value):
+        gfs.objects |= ncep_file(GFS_FILE, pd.Timestamp("2025-07-07"), 24, [("2t", None, value)])
+        return gfs.objects[f"{GFS_FILE}.idx"]
+
+    def bias(**options):
+        gfs.seen.clear()
+        return pick(score_gfs(reports="none", **options), "bias")
+
+    index = replace(270.24)
+    assert bias(output=tmp_path / "out") == pytest.approx(0.24, abs=1e-4)
+    assert bias() == pytest.approx(0.24, abs=1e-4)
+    assert {each.size for each in gfs.seen if not each.key.endswith(".idx")} == {1}
+    assert bias(output=tmp_path / "out") == pytest.approx(0.24, abs=1e-4)
+    assert not gfs.bytes_sent(r"f024\.idx")
+    assert replace(272.24) == index
+    assert bias(output=tmp_path / "out") == pytest.approx(1.24, abs=1e-4)
 
 
 @pytest.mark.parametrize("absent", [GFS_FILE, f"{GFS_FILE}.idx", GDAS_FILE])
@@ -144,7 +154,7 @@ def test_a_missing_object_is_a_missing_case_until_it_appears(gfs, absent, tmp_pa
     gfs.fault = lambda key: 404 if key == absent else None
     results = score_gfs(output=tmp_path / "out", reports="none")
     assert (pick(results, "bias", "cases"), pick(results, "bias", "coverage")) == (1, 0.5)
-    assert pick(results, "bias") == pytest.approx([0.24], abs=1e-4)
+    assert pick(results, "bias") == pytest.approx(0.24, abs=1e-4)
     assert not results.run.forecasts["noaa.gfs"].failures
     gfs.fault = lambda key: None
     assert pick(score_gfs(output=tmp_path / "out", reports="none"), "bias", "cases") == 2
@@ -160,6 +170,7 @@ def test_a_missing_object_is_a_missing_case_until_it_appears(gfs, absent, tmp_pa
         (GFS_FILE, "other range", "another range"),
         (GFS_FILE, "no ranges", "whole files only"),
         (f"{GFS_FILE}.idx", "short", "broke off"),
+        (f"{GFS_FILE}.idx", "short without length", "broke off"),
         (f"{GFS_FILE}.idx", 500, "HTTP status 500"),
     ],
 )
@@ -182,7 +193,10 @@ def test_a_passing_fault_is_outlasted(gfs):
         (lambda file, index: (file[:-700], index), "cut short"),
         (lambda file, index: (b"junk" + file, index), "does not match its index"),
         (lambda file, index: (file, b"<html>Try later</html>"), "no index of a GRIB file"),
-        (lambda file, index: (file, index.replace(b"2 m above ground", b"x").replace(b"2 mb", b"2 m above ground")), "but is t2hPa"),
+        (
+            lambda file, index: (file, index.replace(b"2 m above ground", b"x").replace(b"2 mb", b"2 m above ground")),
+            "but is t2hPa",
+        ),
         (lambda file, index: usual_ncep("", pd.Timestamp("2025-07-06"), 24, 0).values(), "but is t2m for 2025-07-07"),
     ],
 )
@@ -194,15 +208,22 @@ def test_a_file_that_belies_its_index_is_an_error(gfs, change, message):
 
 
 def test_rain_over_another_interval_than_stated_is_an_error(gfs):
-    gfs.objects |= ncep_file(GFS_FILE, pd.Timestamp("2025-07-07"), 24, [("tp", None, 24, 0)])
+    gfs.objects |= ncep_file(GFS_FILE, pd.Timestamp("2025-07-07"), 24, [(APCP, None, 24, 0)])
     with pytest.raises(wxlens.InputError, match="no tp over the 6h"):
         score_gfs(variables="tp")
 
 
 def test_years_are_planned_from_a_few_requests(gfs, cli):
-    shown = cli("score", "noaa.gfs", "--truth", "noaa.gdas", "-v", "t2m", "--inits", "2022-01-01/2023-12-31/1d", "--dry-run")
+    shown = cli(
+        "score", "noaa.gfs", "--truth", "noaa.gdas", "-v", "t2m", "--inits", "2022-01-01/2023-12-31/1d", "--dry-run"
+    )
     assert re.search(r"730 starts", shown)
     assert len(gfs.seen) <= 6
+
+
+def test_one_start_is_found_among_many_that_are_missing(gfs):
+    gfs.fault = lambda key: None if "/gdas." in key or "/gfs.20250716/00/" in key else 404
+    assert pick(score_gfs(inits={"start": "2025-07-01", "end": "2025-07-31", "every": "1d"}), "bias", "cases") == 1
 
 
 def test_requests_overlap(gfs):

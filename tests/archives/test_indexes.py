@@ -9,7 +9,7 @@ from wxlens.data.remote.indexes import Index, index_address, parse_index
 
 @pytest.fixture
 def index(real_data):
-    return lambda name: Index(parse_index((real_data / "indexes" / name).read_bytes(), name), "")
+    return lambda name: Index(parse_index((real_data / "indexes" / name).read_bytes(), name))
 
 
 def test_every_index_tiles_its_file(real_data, index):
@@ -78,7 +78,7 @@ def test_shared_messages_days_and_statistics():
     "content", [b"", b"\xff\xfe", b"1:0:d=20250801", b'{"param": "z", "_off', b"{}", b"1:9:d:A:b:c:\n2:5:d:A:b:c:"]
 )
 def test_damage_is_refused(content):
-    with pytest.raises(InputError, match="x.idx is damaged"):
+    with pytest.raises(InputError, match=r"x\.idx is damaged"):
         parse_index(content, "x.idx")
 
 

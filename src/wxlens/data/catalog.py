@@ -93,7 +93,10 @@ class CatalogFile:
             )
         if isinstance(raw.get("user_parameters"), dict):
             raw["user_parameters"] = {k: v for k, v in raw["user_parameters"].items() if k not in _SET_BY_INTAKE}
-        document = validate(_Document, {key: value for key, value in raw.items() if value is not None}, str(self.path))
+        raw = {
+            key: {} if value is None else value for key, value in raw.items() if value is not None or key == "entries"
+        }
+        document = validate(_Document, raw, str(self.path))
         self._check(document)
         return document
 

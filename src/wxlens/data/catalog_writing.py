@@ -18,7 +18,7 @@ from wxlens.data.library import Library, SourceSpec
 from wxlens.data.options import Description
 from wxlens.data.paths import cache_folder, replacing, user_path
 from wxlens.data.readers.files import format_of
-from wxlens.data.remote.addresses import is_url
+from wxlens.data.remote.addresses import is_url, public_url
 from wxlens.data.source import Source
 
 _EMPTY = "version: 2\nmetadata: {}\nuser_parameters: {}\naliases:\ndata:\nentries:\n"
@@ -34,11 +34,16 @@ def add_entry(path: Path, name: str, spec: SourceSpec, facts: dict[str, str]) ->
     path, library = path.resolve(), Library()
     if library.find_entry(spec.source):
         raise InputError(f"{spec.label} is an entry already. Name its files.")
+    if is_url(spec.source) and spec.source != public_url(spec.source):
+        raise InputError(
+            f"{spec.label} comes with a password, a signature or a query, which a catalog would pass on to its "
+            "readers. Write the entry by hand, with a `{parameter}` in that place."
+        )
     source = library.open(spec)
     sections = _sections(name, spec, source, facts, path.parent)
     (locks := cache_folder("locks")).mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(locks / digest(path)):
-        text = _with_sections(path, name, sections)
+        text = _with_sections(path, sections)
         CatalogFile(path, draft=text).resolve(name, {})
         with replacing(path) as partial:
             partial.write_bytes(text.encode())
@@ -48,6 +53,7 @@ def add_entry(path: Path, name: str, spec: SourceSpec, facts: dict[str, str]) ->
 
 
 def _sections(name: str, spec: SourceSpec, source: Source, facts: dict[str, str], folder: Path) -> dict[str, Any]:
+    """One item for each. Intake cannot open an entry whose data has the same name."""
     described = spec.model_dump(mode="json", include=spec.model_fields_set - {"source"})
     if spec.stations:
         described["stations"] = _from(folder, spec.stations).as_posix()
@@ -66,9 +72,13 @@ def _sections(name: str, spec: SourceSpec, source: Source, facts: dict[str, str]
         reader, made = "XArrayDatasetReader", "xarray:Dataset"
     metadata = facts | _found(source) | ({"wxlens": described} if described else {})
     data = {"datatype": f"intake.readers.datatypes:{datatype}", "kwargs": {"url": url}, "metadata": {}}
-    entry = {"reader": f"intake.readers.readers:{reader}", "kwargs": {"data": f"{{data({name})}}"}}
-    entry |= {"output_instance": made, "metadata": metadata}
-    return {"aliases": name, "data": data | {"user_parameters": {}}, "entries": entry | {"user_parameters": {}}}
+    entry = {"reader": f"intake.readers.readers:{reader}", "kwargs": {"data": f"{{data({name}-files)}}"}}
+    entry |= {"output_instance": made, "metadata": metadata, "user_parameters": {}}
+    return {
+        "aliases": {name: name},
+        "data": {f"{name}-files": data | {"user_parameters": {}}},
+        "entries": {name: entry},
+    }
 
 
 def _from(folder: Path, path: Path) -> Path:
@@ -102,7 +112,7 @@ def _found(source: Source) -> dict[str, Any]:
     )
 
 
-def _with_sections(path: Path, name: str, sections: dict[str, Any]) -> str:
+def _with_sections(path: Path, sections: dict[str, Any]) -> str:
     text, expected = _EMPTY, parse_yaml(_EMPTY, str(path))
     if path.exists() and (content := read_limited(path)).strip():
         try:
@@ -113,18 +123,19 @@ def _with_sections(path: Path, name: str, sections: dict[str, Any]) -> str:
             text, expected = f"{text}\n{_EMPTY}", parse_yaml(_EMPTY, str(path))
         else:
             CatalogFile(path).entries  # noqa: B018 (it must be a catalog)
-    if any(name in (expected.get(section) or {}) for section in sections):
-        raise InputError(f"{path} has '{name}' already. Choose another name, or take the old one out of the file.")
-    for section, value in sections.items():
+    names = {key for item in sections.values() for key in item}
+    if taken := sorted(key for section in sections for key in expected.get(section) or {} if key in names):
+        raise InputError(f"{path} has '{taken[0]}' already. Choose another name, or take the old one out of the file.")
+    for section, item in sections.items():
         if section != "aliases" or section in expected:
-            text = _inserted(text, section, {name: value})
-            expected = expected | {section: (expected.get(section) or {}) | {name: value}}
+            text = _inserted(text, section, item)
+            expected = expected | {section: (expected.get(section) or {}) | item}
     try:
         unharmed = parse_yaml(text, str(path)) == expected
     except InputError:
         unharmed = False
     if not unharmed:
-        lines = _written({section: {name: value} for section, value in sections.items()})
+        lines = _written(sections)
         raise InputError(f"{path} is laid out so that adding to it would change what it holds. Add by hand:\n{lines}")
     return text
 

@@ -20,13 +20,13 @@ from pydantic import (
 
 from wxlens.data.catalog import CatalogFile, Scalar
 from wxlens.data.errors import InputError, listing, near_miss, suggestion
-from wxlens.data.fingerprints import fingerprint  # noqa: F401
 from wxlens.data.locations import Location, open_location, open_stations
 from wxlens.data.options import Description
-from wxlens.data.paths import user_path
+from wxlens.data.paths import OWN_FOLDER, user_path
 from wxlens.data.readers.dataset import read_dataset
 from wxlens.data.remote.addresses import is_url, public_url, without_secrets
 from wxlens.data.remote.archive import Archive, Wanted
+from wxlens.data.remote.journal import Journals
 from wxlens.data.source import GriddedSource, Provenance, Source
 
 IN_MEMORY = (xr.Dataset, xr.DataArray, pd.DataFrame)
@@ -94,16 +94,18 @@ class SourceSpec(Description):
 
 
 class Library:
-    """Opens each source once. Paths are relative to `folder`."""
+    """Opens each source once. Paths are relative to `folder`. `output` is where the sums from them are kept."""
 
     def __init__(
         self,
         catalogs: Sequence[CatalogFile] = (),
         installed: Sequence[CatalogFile] = (),
         folder: Path = Path(),
+        output: Path | None = None,
     ) -> None:
         self.catalogs, self.installed, self.folder = list(catalogs), list(installed), folder
         self._opened: dict[Any, tuple[SourceSpec, Source]] = {}
+        self.journals = Journals(output and output / OWN_FOLDER / "remote")
         self.wanted = Wanted()
         """What the experiment needs of archives."""
         self.wanted_of: dict[int, Wanted] = {}
@@ -190,7 +192,7 @@ class Library:
             return open_stations(target, description, provenance)
         if not isinstance(target, Location):
             return GriddedSource(read_dataset(target, provenance.label, description), description, provenance)
-        return open_location(target, description, wanted, provenance)
+        return open_location(target, description, wanted, self.journals, provenance)
 
     def _located(self, name: str) -> str:
         if "://" in name:

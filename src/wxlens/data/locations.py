@@ -11,8 +11,9 @@ from wxlens.data.errors import InputError, listing
 from wxlens.data.options import Description
 from wxlens.data.readers.files import find_files, format_of, read_gridded
 from wxlens.data.readers.pieces import Contents
-from wxlens.data.remote.addresses import Access, is_url, public_url
+from wxlens.data.remote.addresses import Access, is_url
 from wxlens.data.remote.archive import Archive, Wanted
+from wxlens.data.remote.journal import Journals
 from wxlens.data.source import GriddedSource, Provenance, Source
 
 
@@ -28,11 +29,16 @@ class Location:
     optional_names: frozenset[str] = frozenset()
     """Those that its description may name though the files lack them."""
 
+    @property
+    def access(self) -> Access:
+        return Access(self.endpoint, self.archive is not None and self.archive.public)
 
-def open_location(location: Location, description: Description, wanted: Wanted, provenance: Provenance) -> Source:
-    access = Access(location.endpoint, location.archive is not None and location.archive.public)
+
+def open_location(
+    location: Location, description: Description, wanted: Wanted, journals: Journals, provenance: Provenance
+) -> Source:
     if location.archive is not None and location.archive.files:
-        return _open_archive(location, location.archive, access, description, wanted, provenance)
+        return _open_archive(location, location.archive, journals, description, wanted, provenance)
     gridded, files = [Contents(names=set(location.optional_names))], list[Path]()
     for url in location.urls:
         if not is_url(url):
@@ -41,7 +47,7 @@ def open_location(location: Location, description: Description, wanted: Wanted, 
             continue
         from wxlens.data.remote.single_files import open_url
 
-        for found, facts in open_url(url, access, description, location.group):
+        for found, facts in open_url(url, location.access, journals, description, location.group):
             provenance.facts.append(facts)
             files += [found] if isinstance(found, Path) else []
             gridded += [] if isinstance(found, Path) else [found]
@@ -57,9 +63,14 @@ def open_location(location: Location, description: Description, wanted: Wanted, 
 
 
 def _open_archive(
-    location: Location, archive: Archive, access: Access, description: Description, wanted: Wanted, origin: Provenance
+    location: Location,
+    archive: Archive,
+    journals: Journals,
+    description: Description,
+    wanted: Wanted,
+    origin: Provenance,
 ) -> Source:
-    root = location.urls[0]
+    root, access = location.urls[0], location.access
     if len(location.urls) > 1 or not is_url(root):
         raise InputError(
             f"{origin.label} has `files`, so its data's `url` must be the one address that they lie under."
@@ -70,14 +81,15 @@ def _open_archive(
         return open_stations(
             fetch_tables(root, access, archive, location.parameters, wanted, origin), description, origin
         )
-    origin.facts.append({"url": public_url(access.address(root))} | ({"version": access.epoch} if access.epoch else {}))
+    journal = journals[root, access]
+    origin.facts.append({"url": journal.url, "epoch": lambda: journal.epoch})
     if archive.format == "netcdf":
         from wxlens.data.remote.netcdf_archive import NetcdfArchive
 
-        return NetcdfArchive(root, access, archive, description, wanted, origin)
+        return NetcdfArchive(journal, archive, description, wanted, origin)
     from wxlens.data.remote.grib_archive import GribArchive
 
-    contents = GribArchive(root, access, archive, description).contents(wanted, origin.label)
+    contents = GribArchive(journal, archive, description).contents(wanted, origin.label)
     return GriddedSource(contents, description, origin)
 
 

@@ -4,7 +4,8 @@ import contextvars
 import functools
 import os
 import threading
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
@@ -15,6 +16,15 @@ from wxlens.data.errors import InputError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+_guard = threading.Lock()
+_locks: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+
+
+def lock_for(key: Hashable) -> Any:
+    """So that threads which want the same thing make it once."""
+    with _guard:
+        return _locks.setdefault(key, threading.Lock())
 
 
 def thread_count() -> int:

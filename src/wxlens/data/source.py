@@ -26,7 +26,7 @@ class Provenance:
     label: str
     """How the user named it."""
     facts: list[dict[str, Any]] = field(default_factory=list)
-    """The fingerprints of its catalog entry and of what is remote."""
+    """The fingerprints of its catalog entry and of what is remote. A value that takes time to find is a function."""
     files: list[Path] = field(default_factory=list)
     simulated: bool = False
     notes: tuple[str, ...] = ()
@@ -35,7 +35,8 @@ class Provenance:
     @functools.cached_property
     def fingerprints(self) -> list[dict[str, Any]]:
         """They differ whenever the data may. Taken when first asked for, since a Zarr store's looks at every chunk."""
-        return [*self.facts, *map(fingerprint, self.files)]
+        facts = [{key: value() if callable(value) else value for key, value in each.items()} for each in self.facts]
+        return [*facts, *map(fingerprint, self.files)]
 
 
 class Source(ABC):

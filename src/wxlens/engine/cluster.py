@@ -55,7 +55,10 @@ class Cluster:
         waiting = (self._submit(_score, tasks[first : first + size]) for first in range(0, len(tasks), size))
         running = as_completed(list(itertools.islice(waiting, _MOST_SUBMITTED)), loop=self._client.loop)
         for future in running:
-            yield from _result(future)
+            done, versions = _result(future)
+            for key, ending, version in versions:
+                self._plan.inputs.library.journals[key].note(ending, version)
+            yield from done
             running.update(list(itertools.islice(waiting, 1)))
 
     def spread(
@@ -131,7 +134,8 @@ def _twin(order: tuple[str, str, bytes]) -> _Twin:
         return _twins[order[0]]
 
 
-def _score(order: tuple[str, str, bytes], arguments: bytes) -> list[Done]:
+def _score(order: tuple[str, str, bytes], arguments: bytes) -> tuple[list[Done], list[Any]]:
+    """With the versions of the remote objects that this worker has read."""
     twin, (tasks,) = _twin(order), pickle.loads(arguments)
 
     def run(task: Task) -> list[Done]:
@@ -139,7 +143,9 @@ def _score(order: tuple[str, str, bytes], arguments: bytes) -> list[Done]:
             return list(do_task(twin.plan, task))
 
     with without_blas_threads():
-        return [done for own in parallel_map(run, tasks, threads=len(tasks)) for done in own]
+        finished = [done for own in parallel_map(run, tasks, threads=len(tasks)) for done in own]
+    journals = twin.plan.inputs.library.journals
+    return finished, [(key, *note) for key, journal in list(journals.items()) for note in journal.hand_over()]
 
 
 def _study(order: tuple[str, str, bytes], arguments: bytes) -> Any:

@@ -53,7 +53,8 @@ class Stored:
 class Inputs:
     def __init__(self, experiment: Experiment, output: Path | None = None) -> None:
         self.experiment, self.output = experiment, output
-        self.library = Library(list(map(CatalogFile, experiment.catalogs)), installed_catalogs(), experiment.folder)
+        catalogs = list(map(CatalogFile, experiment.catalogs))
+        self.library = Library(catalogs, installed_catalogs(), experiment.folder, output)
         experiment = self.experiment = within_coverage(experiment, self.library)
         self.truth_specs: dict[str, SourceSpec] = {}
         self.initial_specs: dict[str, SourceSpec] = {}

@@ -14,6 +14,7 @@ import xarray as xr
 from wxlens.data.errors import InputError
 from wxlens.data.fields import label_rows
 from wxlens.data.grids.base import Indices, Values
+from wxlens.data.parallel import lock_for
 from wxlens.data.readers.spill import Box, Spill, may_spill, spill_of
 
 SLAB_BYTES = 512 << 20
@@ -52,12 +53,15 @@ class FieldArray:
         self.bytes_per_case = math.prod(self._field_shape) * self.dtype.itemsize
         # `_data` is the only place where xarray tells an array in memory from a lazy one without loading it.
         self._in_memory = isinstance(variable._data, np.ndarray)
-        self._key, self._filling = object(), threading.Lock()
+        self._key = object()
 
         chunks = {dim: max(sizes) for dim, sizes in variable.chunksizes.items()}
         chunks = chunks or variable.encoding.get("preferred_chunks", {})
         self._chunk = np.array([min(np.max(chunks.get(dim, 1)), variable.sizes[dim]) for dim in self.outer], np.intp)
         self._inner_chunk = [int(np.max(chunks.get(dim, variable.sizes[dim]))) for dim in self._inner]
+        # Chunks that must be waited for are fetched side by side, as far as there is room to keep them.
+        room = SLAB_BYTES // 2 // (int(self._chunk.prod()) * self.bytes_per_case)
+        self._filling = threading.Semaphore(max(room, 1) if variable.encoding.get("is_remote") else 1)
 
     def _slab_shape(self) -> Indices:
         """A chunk's extent along the outer dimensions, or an even share of it if that is too large to keep."""
@@ -168,7 +172,7 @@ class FieldArray:
             slab = _slabs.get(key)
         if slab is not None:
             return slab
-        with self._filling:
+        with lock_for(key), self._filling:
             with _slabs_lock:
                 slab = _slabs.get(key)
             if slab is None:

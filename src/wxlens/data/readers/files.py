@@ -21,7 +21,6 @@ from wxlens.data.readers.dataset import read_dataset
 from wxlens.data.readers.grib import GribFile, read_grib
 from wxlens.data.readers.pieces import Contents
 from wxlens.data.readers.zarr_store import ZarrPlace, is_zarr, open_zarr
-from wxlens.data.remote.addresses import is_url, public_url  # noqa: F401
 
 MOST_UNPACKED_BYTES = 50 << 30
 HDF5_START = b"\x89HDF"

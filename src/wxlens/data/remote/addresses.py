@@ -2,8 +2,7 @@
 
 import os
 import re
-import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -12,6 +11,8 @@ from wxlens.data.errors import InputError
 # A password may hold a slash, as AWS's secrets do. A port does not count as one.
 _USER = re.compile(r"^(\w+://)(?:[^/?#]*|[^/?#@:\[]*:(?!\d+(?:[/?#]|$))[^@]*)@")
 _URL = re.compile(r"\b(?!file:)[a-zA-Z]\w{0,15}://\S+")
+# Where the vendors' own clients are told of a private store.
+_ENDPOINT_SETTINGS = {"s3": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), "gs": ("STORAGE_EMULATOR_HOST",)}
 
 
 def is_url(location: str) -> bool:
@@ -44,13 +45,7 @@ class Access:
 
     endpoint: str | None = None
     public: bool = False
-    """It is a public archive: a mirror may stand in for it, and what it has published does not change."""
-    _opening: str = field(default_factory=lambda: uuid.uuid4().hex)
-
-    @property
-    def epoch(self) -> str:
-        """Within one epoch, objects whose versions are not looked at count as unchanged."""
-        return "" if self.public else self._opening
+    """It is a public archive, for which a mirror may stand in."""
 
     def bucket(self, url: str) -> str | None:
         """The address of an `s3` or `gs` URL's bucket."""
@@ -60,7 +55,8 @@ class Access:
         name = rest.partition("/")[0]
         if not re.fullmatch(r"[\w.-]+", name):
             raise InputError(f"{public_url(url)} names no bucket. Write {scheme}://BUCKET/KEY.")
-        if endpoint := (_mirror() or self.endpoint) if self.public else (self.endpoint or _mirror()):
+        own = self.endpoint or next(filter(None, map(os.environ.get, _ENDPOINT_SETTINGS[scheme])), None)
+        if endpoint := (_mirror() or self.endpoint) if self.public else (own or _mirror()):
             return extended(endpoint, f"/{name}")
         if scheme == "gs":
             return f"https://storage.googleapis.com/{name}"

@@ -5,7 +5,7 @@ import functools
 import re
 import string
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -16,13 +16,15 @@ from pydantic import Field, field_validator, model_validator
 from wxlens.data.errors import InputError, listing
 from wxlens.data.fields import Cases
 from wxlens.data.options import Options
+from wxlens.data.parallel import Item, Outcome
+from wxlens.data.remote.transport import overlapped_map
 from wxlens.data.times import DAY, HOUR, Duration, EndTime, Seconds, Time, format_time
 
 MOST_CASES = 20_000_000
 MOST_LEADS = MOST_MEMBERS = 10_000
 _FORMATS = {"init": r"(%[YymdHj]|[\w/=.-])+", "lead": r"(0\d)?d?", "number": r"(0\d)?d?", "member": "", "station": ""}
 _EPOCH = dt.datetime(1970, 1, 1)
-_FIRST_TRIED, _SPREAD_TRIED = 4, 8
+_STARTS_TRIED = (8, 1000)
 
 
 class LeadRange(Options):
@@ -120,7 +122,7 @@ class Archive(Options):
     usual: tuple[Time, EndTime] | None = None
     """The starts that are scored if the experiment names none."""
     public: bool = False
-    """What is published stays as it is, so it is cached. `WXLENS_MIRROR` applies."""
+    """`WXLENS_MIRROR` stands in for it."""
     format: Literal["grib", "netcdf", "table"] | None = None
     index: Literal[".idx", ".index"] = ".idx"
     files: tuple[Files, ...] = Field((), max_length=64)
@@ -176,17 +178,28 @@ class Archive(Options):
             if member in files.members and (lead in files.listed_leads or not files.leads) and files.has(init):
                 yield files
 
-    def samples(self, starts: Seconds, wanted: Wanted) -> list[int]:
-        """A few starts at which to look for a file that shows what the archive holds, the likeliest first."""
+    def samples(self, starts: Seconds, wanted: Wanted) -> Iterator[list[int]]:
+        """Starts at which to look for a file that shows what the archive holds: a few, and failing those, many."""
         first, last = wanted.period or (self.usual[0] if self.usual else int(starts[0]), self.end)
         within = starts[(starts >= first) & (starts <= last)]
         within = within if len(within) else starts[::-1]
-        spread = np.linspace(0, len(within) - 1, _SPREAD_TRIED).astype(int)
-        return list(dict.fromkeys([*within[:_FIRST_TRIED].tolist(), *within[spread].tolist()]))
+        for most in _STARTS_TRIED:
+            spread = np.linspace(0, len(within) - 1, most).astype(int)
+            yield list(dict.fromkeys([*within[: most // 2].tolist(), *within[spread].tolist()]))
+
+
+def first_found(look: Callable[[Item], Outcome | None], places: Sequence[Item]) -> Outcome | None:
+    """The first place is nearly always right. After it, ever more are tried at once."""
+    done = 0
+    while some := places[done : 2 * done + 1]:
+        if found := next(filter(None, overlapped_map(look, some)), None):
+            return found
+        done += len(some)
+    return None
 
 
 def none_found(label: str, tried: list[str]) -> InputError:
     return InputError(
-        f"{label} has none of the {len(tried)} files that were looked for, such as {tried[0]}. "
+        f"{label} has none of the {len(tried):,} files that were looked for, such as {tried[0]}. "
         "The archive has a gap at those times, or has moved."
     )

@@ -9,7 +9,6 @@ import math
 import os
 import re
 import threading
-import weakref
 import zlib
 from collections.abc import Callable, Hashable
 from pathlib import Path
@@ -18,6 +17,7 @@ from typing import Any, Generic, TypeVar
 import cachetools
 
 from wxlens.data.errors import InputError
+from wxlens.data.parallel import lock_for
 from wxlens.data.paths import cache_folder, replacing
 
 Value = TypeVar("Value")
@@ -26,15 +26,8 @@ _LEAST_BYTES = 32 << 10
 """What the smallest entry counts for, which bounds their number."""
 _ENTRY = re.compile(r"(\.[0-9a-f]{32}\.)?[0-9a-f]{64}")
 _guard = threading.Lock()
-_locks: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
 _room: dict[tuple[Path, int], int] = {}
 """What this process may write before it looks at the folder's size again."""
-
-
-def _lock_for(key: Hashable) -> Any:
-    """So that threads which want the same thing fetch it once."""
-    with _guard:
-        return _locks.setdefault(key, threading.Lock())
 
 
 class Recent(Generic[Value]):
@@ -44,7 +37,7 @@ class Recent(Generic[Value]):
         self._kept = cachetools.LRUCache[Hashable, Value](most, getsizeof=lambda value: min(most, size(value)))
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        with _lock_for((id(self), key)):
+        with lock_for((id(self), key)):
             with _guard, contextlib.suppress(KeyError):
                 return self._kept[key]
             value = make()
@@ -61,14 +54,18 @@ def most_bytes() -> int:
     raise InputError(f"WXLENS_CACHE_GB is '{setting}'. Set it to a number of gigabytes, or to 0 for no cache.")
 
 
-def cached(key: tuple[Any, ...], fetch: Callable[[], bytes | None]) -> bytes | None:
-    """`key` names the object, its version and the range. A missing object is not remembered, as it may yet appear."""
+def cached(
+    key: tuple[Any, ...], fetch: Callable[[], bytes | None], holds: Callable[[bytes], bool] = lambda kept: True
+) -> bytes | None:
+    """`key` names the version, unless `holds` checks it. A missing object is not remembered, as it may yet appear."""
     if not (limit := most_bytes()):
         return fetch()
     name = hashlib.sha256(repr(key).encode()).hexdigest()
     path = cache_folder("remote") / name[:2] / name
-    with _lock_for(name):
-        if (content := _kept(path)) is None and (content := fetch()) is not None:
+    with lock_for(name):
+        if (content := _kept(path)) is not None and holds(content):
+            return content
+        if (content := fetch()) is not None:
             # A cache that cannot be written costs time, not results.
             with contextlib.suppress(OSError):
                 _keep(path, content, limit)
@@ -95,7 +92,7 @@ def _keep(path: Path, content: bytes, limit: int) -> None:
     folder, size, share = path.parents[1], max(len(content) + 4, _LEAST_BYTES), limit // 10
     if size > share:
         return
-    with _lock_for(folder):
+    with lock_for(folder):
         if _room.get((folder, limit), 0) < size:
             _trim(folder, limit - 2 * share)
             _room[folder, limit] = share

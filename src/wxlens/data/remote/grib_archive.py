@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,12 +16,13 @@ from wxlens.data.quantities import identify
 from wxlens.data.readers.grib import canonical_name, grid_of, values_of
 from wxlens.data.readers.grib_index import Header, header_of, opened
 from wxlens.data.readers.pieces import Contents, Piece, member_label, stated_units
-from wxlens.data.remote.addresses import Access, extended, public_url
-from wxlens.data.remote.archive import Archive, Files, Wanted, none_found
-from wxlens.data.remote.cache import Recent, cached
+from wxlens.data.remote.addresses import public_url
+from wxlens.data.remote.archive import Archive, Files, Wanted, first_found, none_found
+from wxlens.data.remote.cache import Recent
 from wxlens.data.remote.indexes import Index, Record, fetch_index, index_address
+from wxlens.data.remote.journal import Journal
 from wxlens.data.remote.messages import field_in
-from wxlens.data.remote.transport import get, overlapped_map
+from wxlens.data.remote.transport import overlapped_map
 from wxlens.data.spans import described_spans
 from wxlens.data.times import HOUR, format_duration, format_time
 from wxlens.data.units import conversion, tidy_units
@@ -29,6 +30,9 @@ from wxlens.data.units import conversion, tidy_units
 _RECORDS_KEPT = 400_000
 _CONSTANT = ("orog", "lsm")
 _FOR_OTHER_FILES = {"rename", "lead_offset", "time_offset", "init_time", "pattern"}
+
+_Place = tuple[Files, int, int, str]
+"""With a start, a lead and a member."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,8 @@ class _Sample:
 
 
 class GribArchive:
-    def __init__(self, root: str, access: Access, archive: Archive, description: Description) -> None:
-        self._root, self._access, self._archive, self._description = root, access, archive, description
+    def __init__(self, journal: Journal, archive: Archive, description: Description) -> None:
+        self._journal, self._archive, self._description = journal, archive, description
         self._indexes = Recent[Index | None](_RECORDS_KEPT, lambda index: len(index.records) if index else 1)
         self._parameter_names: dict[Any, tuple[str, str]] = {}
         self._names_by_path: dict[str, set[str]] = {}
@@ -76,36 +80,46 @@ class GribArchive:
                 contents.pieces.append(self._piece(name, own[0], kept))
         return contents
 
-    def _address(self, files: Files, init: int, lead: int, member: str) -> str:
-        return self._access.address(extended(self._root, files.ending(init, lead, member)))
+    def _index_address(self, ending: str) -> str:
+        return index_address(self._journal.address(ending), self._archive.index)
 
-    def _index(self, address: str) -> Index | None:
-        return self._indexes.get(address, lambda: fetch_index(index_address(address, self._archive.index)))
+    def _index(self, ending: str) -> Index | None:
+        return self._indexes.get(ending, lambda: fetch_index(self._index_address(ending)))
 
-    def _samples(self, starts: list[int], label: str) -> list[_Sample]:
+    def _shown(self, ending: str, record: Record) -> str:
+        return f"{self._journal.url}{ending}, '{record.stored_name}' at byte {record.start},"
+
+    def _samples(self, rounds: Iterable[list[int]], label: str) -> list[_Sample]:
         """For each pattern, an index of the analysis and one of a forecast."""
-        tries: dict[tuple[str, bool], list[tuple[Files, int, int, str]]] = {}
+
+        def look(place: _Place) -> _Sample | None:
+            index = self._index(Files.ending(*place))
+            return index and _Sample(*place, index)
+
+        for tries in map(self._places, rounds):
+            if samples := list(filter(None, overlapped_map(functools.partial(first_found, look), tries))):
+                return samples
+        endings = [Files.ending(*place) for places in tries for place in places]
+        raise none_found(label, [public_url(self._index_address(each)) for each in endings])
+
+    def _places(self, starts: list[int]) -> list[list[_Place]]:
+        tries: dict[tuple[str, bool], list[_Place]] = {}
         for (turn, init), files in itertools.product(enumerate(starts), self._archive.files):
             later = min(files.listed_leads, key=lambda lead: (lead < 6 * HOUR, abs(lead - 6 * HOUR)))
             for lead in ({0, later} & files.listed_leads) if files.has(init) else ():
                 member = files.members[turn % 2 % len(files.members)]
                 tries.setdefault((files.path, lead > 0), []).append((files, init, lead, member))
-
-        def first_found(places: list[tuple[Files, int, int, str]]) -> _Sample | None:
-            return next((_Sample(*at, index) for at in places if (index := self._index(self._address(*at)))), None)
-
-        if samples := list(filter(None, overlapped_map(first_found, list(tries.values())))):
-            return samples
-        addresses = [self._address(*at) for places in tries.values() for at in places]
-        raise none_found(label, [public_url(index_address(each, self._archive.index)) for each in addresses])
+        return list(tries.values())
 
     def _first_grid(self, samples: list[_Sample], label: str) -> Any:
         for sample in samples:
             known = [record for records in sample.index.by_name.values() for record in records]
-            address = self._address(sample.files, sample.init, sample.lead, sample.member)
-            if known and (found := self._decoded(address, sample.index, min(known, key=_size))):
+            ending = sample.files.ending(sample.init, sample.lead, sample.member)
+            if known and (found := self._decoded(ending, min(known, key=_size))):
                 return found[1]
-        raise InputError(f"{label} has indexes, such as for {public_url(address)}, but no field that wxlens knows.")
+        raise InputError(
+            f"{label} has indexes, such as for {self._journal.url}{ending}, but no field that wxlens knows."
+        )
 
     def _piece(self, name: str, sample: _Sample, cases: Cases) -> Piece:
         record, identity = sample.index.by_name[name][0], identify(name)
@@ -131,7 +145,7 @@ class GribArchive:
         )
         if name in _CONSTANT:
             field = field.view(cases=Cases.at(0), cycle=(), members=("",), period=None)
-        return Piece(field, public_url(self._root), record.stored_name, identity, member_reader=member_reader)
+        return Piece(field, self._journal.url, record.stored_name, identity, member_reader=member_reader)
 
     def _read(self, name: str, units: str | None, cases: Cases, members: list[str], rows: Indices) -> Values:
         out = np.empty((len(rows), len(members), self._grid.size), np.float32)
@@ -146,8 +160,8 @@ class GribArchive:
 
     def _field(self, name: str, units: str | None, init: int, lead: int, span: int, member: str) -> Values | None:
         for files in self._archive.holding(init, lead, member):
-            address = self._address(files, init, lead, member)
-            if name not in self._names_by_path.get(files.path, (name,)) or (index := self._index(address)) is None:
+            ending = files.ending(init, lead, member)
+            if name not in self._names_by_path.get(files.path, (name,)) or (index := self._index(ending)) is None:
                 continue
             records = index.by_name.get(name, [])
             records = [each for each in records if not files.mixes_members or each.member == member_label(member)]
@@ -156,24 +170,20 @@ class GribArchive:
             fitting = [each for each in records if each.window in (None, (lead - span, lead))]
             if not fitting:
                 raise InputError(
-                    f"{public_url(address)} has no {name} over the {format_duration(span)} that its source states. "
-                    "Give the source the right `bucket` or `accumulation`."
+                    f"{self._journal.url}{ending} has no {name} over the {format_duration(span)} that its source "
+                    "states. Give the source the right `bucket` or `accumulation`."
                 )
-            if found := self._decoded(address, index, fitting[0]):
-                return self._checked(*found, name, units, init + lead, _place(address, fitting[0]))
+            if found := self._decoded(ending, fitting[0]):
+                return self._checked(*found, name, units, init + lead, self._shown(ending, fitting[0]))
         return None
 
-    def _decoded(self, address: str, index: Index, record: Record) -> tuple[Header, Any, Values] | None:
-        def fetch() -> bytes | None:
-            answer = get(address, record.start, record.stop)
-            return answer and field_in(answer.content, record.part, _place(address, record))
-
-        message = cached((address, index.version, self._access.epoch, record.start, record.part), fetch)
-        if message is None:
+    def _decoded(self, ending: str, record: Record) -> tuple[Header, Any, Values] | None:
+        if (content := self._journal.read(ending, record.start, record.stop)) is None:
             return None
-        with opened(lambda: message, _place(address, record)) as handle:
+        message = field_in(content, record.part, place := self._shown(ending, record))
+        with opened(lambda: message, place) as handle:
             header = header_of(handle, record.start, len(message), None, self._parameter_names)
-            grid = grid_of(header, lambda: opened(lambda: message, _place(address, record)))
+            grid = grid_of(header, lambda: opened(lambda: message, place))
             return header, grid, values_of(handle)
 
     def _checked(
@@ -197,7 +207,3 @@ class GribArchive:
 
 def _size(record: Record) -> int:
     return (record.stop or record.start + (1 << 30)) - record.start
-
-
-def _place(address: str, record: Record) -> str:
-    return f"{public_url(address)}, '{record.stored_name}' at byte {record.start},"

@@ -1,7 +1,6 @@
 """The index files that lie beside remote GRIB files: NCEP's `.idx` and ECMWF's `.index`."""
 
 import functools
-import hashlib
 import json
 import re
 from collections import Counter
@@ -36,7 +35,6 @@ class Record(NamedTuple):
 @dataclass(frozen=True)
 class Index:
     records: list[Record]
-    version: str
 
     @functools.cached_property
     def by_name(self) -> dict[str, list[Record]]:
@@ -53,11 +51,9 @@ def index_address(address: str, suffix: str) -> str:
 
 
 def fetch_index(address: str) -> Index | None:
-    """Never from the cache: it tells whether the cached messages still hold."""
-    if (answer := get(address)) is None:
-        return None
-    version = f"{answer.version} {hashlib.sha256(answer.content).hexdigest()}"
-    return Index(parse_index(answer.content, public_url(address)), version)
+    """As a range, whose answer states its length: an index that broke off would seem to lack fields."""
+    answer = get(address, 0)
+    return answer and Index(parse_index(answer.content, public_url(address)))
 
 
 def parse_index(content: bytes, origin: str) -> list[Record]:

@@ -65,7 +65,7 @@ def _variable(file: RemoteFile, array: Any, lock: Any) -> xr.Variable:
         values = np.array(array[()])
         values = np.vectorize(_plain, [object])(values) if values.dtype.kind == "O" else values
         return xr.Variable(dims, values.astype(values.dtype.newbyteorder("=")), _attributes(array))
-    encoding = {"preferred_chunks": dict(zip(dims, array.chunks, strict=True))} if array.chunks else {}
+    encoding = {"is_remote": True, "preferred_chunks": dict(zip(dims, array.chunks or (), strict=False))}
     return xr.Variable(dims, indexing.LazilyIndexedArray(_Chunks(file, array, lock)), _attributes(array), encoding)
 
 

@@ -7,12 +7,12 @@ from wxlens.data.fields import Cases, Field, find_rows
 from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
 from wxlens.data.readers.dataset import read_dataset
-from wxlens.data.remote.addresses import Access, extended, public_url
-from wxlens.data.remote.archive import Archive, Wanted, none_found
+from wxlens.data.remote.archive import Archive, Wanted, first_found, none_found
 from wxlens.data.remote.cache import Recent
+from wxlens.data.remote.journal import Journal
 from wxlens.data.remote.netcdf import open_netcdf
 from wxlens.data.remote.objects import RemoteFile
-from wxlens.data.remote.transport import overlapped_map
+from wxlens.data.remote.transport import get, overlapped_map
 from wxlens.data.source import GriddedSource, Provenance, Source
 from wxlens.data.times import format_time
 
@@ -21,16 +21,17 @@ _FILES_KEPT = 64
 
 class NetcdfArchive(Source):
     def __init__(
-        self, root: str, access: Access, archive: Archive, description: Description, wanted: Wanted, origin: Provenance
+        self, journal: Journal, archive: Archive, description: Description, wanted: Wanted, origin: Provenance
     ) -> None:
-        self._root, self._access, self._archive, self._description = root, access, archive, description
+        self._journal, self._archive, self._description = journal, archive, description
         self._files = Recent[GriddedSource | None](_FILES_KEPT)
         starts = archive.starts(wanted, origin.label)
         self._cases = cases = archive.cases(starts)
-        rows = np.searchsorted(cases.init, archive.samples(starts, wanted))
-        tried = list(dict.fromkeys(self._address(cases[row : row + 1]) for row in rows))
-        if (sample := next(filter(None, map(self._file, tried)), None)) is None:
-            raise none_found(origin.label, list(map(public_url, tried)))
+        rows = np.searchsorted(cases.init, np.concatenate(list(archive.samples(starts, wanted))))
+        tried = list(dict.fromkeys(self._ending(cases[row : row + 1]) for row in rows))
+        found = first_found(lambda ending: get(journal.address(ending), 0, 1) and ending, tried)
+        if not (sample := found and self._file(found)):
+            raise none_found(origin.label, [journal.url + ending for ending in tried])
         self._sample = sample
         super().__init__(origin, sample.left_out)
 
@@ -38,18 +39,19 @@ class NetcdfArchive(Source):
     def names(self) -> list[str]:
         return self._sample.names
 
-    def _address(self, case: Cases) -> str:
+    def _ending(self, case: Cases) -> str:
         init, lead = int(case.init[0]), int(case.lead[0])
-        return self._access.address(extended(self._root, next(self._archive.holding(init, lead)).ending(init, lead)))
+        return next(self._archive.holding(init, lead)).ending(init, lead)
 
-    def _file(self, address: str) -> GriddedSource | None:
+    def _file(self, ending: str) -> GriddedSource | None:
         def open_it() -> GriddedSource | None:
-            if (file := RemoteFile.open(address)) is None:
+            if (file := RemoteFile.open(self._journal.address(ending))) is None:
                 return None
+            self._journal.note(ending, file.version)
             contents = read_dataset(open_netcdf(file), str(file), self._description)
             return GriddedSource(contents, self._description, Provenance(str(file)))
 
-        return self._files.get(address, open_it)
+        return self._files.get(ending, open_it)
 
     def _build(self, name: str) -> Field:
         model = self._sample.field(name)
@@ -68,7 +70,7 @@ class NetcdfArchive(Source):
         return model.view(cases=cases, read=read)
 
     def _read(self, model: Field, case: Cases) -> Values:
-        file = self._file(self._address(case))
+        file = self._file(self._ending(case))
         if file is not None and (model.name in file or model.name in file.left_out):
             field = file.field(model.name)
             reorder = field.grid.reordering(model.grid)

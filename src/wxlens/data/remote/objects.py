@@ -19,6 +19,7 @@ from wxlens.data.remote.transport import NoRangesError, get, overlapped_map
 BLOCK = 16 << 10
 """Headers are read in blocks of this size."""
 MOST_NAMES = 100_000
+_UNKNOWN = "unknown "
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class RemoteFile:
 
         def fetch() -> bytes:
             answer = get(self.address, start, stop)
-            if answer is None or answer.size != self.size or answer.version not in ("", self.version):
+            comparable = answer and answer.version and not self.version.startswith(_UNKNOWN)
+            if answer is None or answer.size != self.size or (comparable and answer.version != self.version):
                 raise InputError(f"{self} has changed since it was opened. Run again.")
             return answer.content
 
@@ -87,7 +89,7 @@ class Stream(io.RawIOBase):
 
 
 def unknown_version() -> str:
-    return f"unknown {uuid.uuid4().hex}"
+    return _UNKNOWN + uuid.uuid4().hex
 
 
 def url_fingerprint(address: str, **facts: Any) -> dict[str, Any]:
@@ -144,6 +146,8 @@ def matching(url: str, access: Access) -> list[str]:
     scheme, empty, host, *parts = path.split("/")
     if not any("*" in part for part in parts):
         return [url]
+    if "**" in parts:
+        raise InputError(f"{public_url(url)}: `**` is for local files. In a URL, write one `*` for each folder.")
     found = ["/".join((scheme, empty, host))]
     for part in parts:
         if "*" in part:

@@ -13,6 +13,7 @@ from wxlens.data.readers.grib import read_grib
 from wxlens.data.readers.pieces import Contents
 from wxlens.data.readers.zarr_store import open_zarr
 from wxlens.data.remote.addresses import Access, check_address, public_url
+from wxlens.data.remote.journal import Journal, Journals
 from wxlens.data.remote.messages import indexed_grib
 from wxlens.data.remote.netcdf import NotByChunkError, open_netcdf
 from wxlens.data.remote.objects import RemoteFile, download, matching, url_fingerprint
@@ -24,18 +25,20 @@ Found = tuple[Contents | Path, dict[str, Any]]
 """What was read or the copy to read, and its fingerprint."""
 
 
-def open_url(url: str, access: Access, description: Description, group: str | None) -> list[Found]:
+def open_url(url: str, access: Access, journals: Journals, description: Description, group: str | None) -> list[Found]:
+    def open_one(each: str) -> Found | None:
+        if ".zarr" in urlsplit(access.address(each)).path:
+            return _store(each, access, journals[each, access], description, group)
+        return _file(each, access, description, group)
+
     check_address(access.address(url))
-    urls = matching(url, access)
-    if found := list(filter(None, overlapped_map(lambda each: _open(each, access, description, group), urls))):
+    if found := list(filter(None, overlapped_map(open_one, matching(url, access)))):
         return found
     raise InputError(f"There is nothing at {public_url(url)}. Check the address.")
 
 
-def _open(url: str, access: Access, description: Description, group: str | None) -> Found | None:
+def _file(url: str, access: Access, description: Description, group: str | None) -> Found | None:
     address, name = access.address(url), public_url(url)
-    if ".zarr" in urlsplit(address).path:
-        return _store(url, access, description, group)
     try:
         file = RemoteFile.open(address)
     except NoRangesError:
@@ -52,16 +55,16 @@ def _open(url: str, access: Access, description: Description, group: str | None)
     return _copy(address, file)
 
 
-def _store(url: str, access: Access, description: Description, group: str | None) -> Found | None:
+def _store(url: str, access: Access, journal: Journal, description: Description, group: str | None) -> Found | None:
     from wxlens.data.remote.zarr_objects import RemoteStore
 
-    store = RemoteStore(url, access)
+    store = RemoteStore(url, access, journal)
     with naming_damage(str(store)):
         try:
             dataset = open_zarr(store.place, group)
         except FileNotFoundError:
             return None
-    facts = {"url": public_url(access.address(url)), "version": store.version}
+    facts = {"url": journal.url, "version": store.version, "epoch": lambda: journal.epoch}
     return read_dataset(dataset, str(store), description), facts
 
 

@@ -132,7 +132,9 @@ def _received(response: Any, shown: str, start: int | None, stop: int | None, in
     if status not in (200, 206):
         hint = "wxlens reads anonymously, so the data must be public" if status in (401, 403) else "Check the address"
         raise InputError(f"Cannot read {shown}: HTTP status {status}. {hint}.")
-    version = headers.get("ETag") or headers.get("Last-Modified") or ""
+    # What has changed within this second could change again under the same time.
+    changed = headers.get("Last-Modified") != headers.get("Date") and headers.get("Last-Modified")
+    version = headers.get("ETag") or changed or ""
     if status == 206:
         sent = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", headers.get("Content-Range", ""))
         first, last, size = map(int, sent.groups()) if sent else (-1, -1, 0)

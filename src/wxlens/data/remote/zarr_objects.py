@@ -1,7 +1,6 @@
 """A remote Zarr store, for zarr to read."""
 
 import asyncio
-import functools
 import hashlib
 from collections.abc import AsyncIterator
 from typing import Any
@@ -11,7 +10,8 @@ from zarr.storage import MemoryStore
 from wxlens.data.fingerprints import digest
 from wxlens.data.readers.zarr_store import ZarrPlace
 from wxlens.data.remote.addresses import Access, extended, public_url
-from wxlens.data.remote.cache import Recent, cached
+from wxlens.data.remote.cache import Recent
+from wxlens.data.remote.journal import ABSENT, Journal
 from wxlens.data.remote.objects import names_in
 from wxlens.data.remote.transport import get, overlapped_map
 
@@ -22,10 +22,10 @@ _METADATA_KEPT = 10_000
 class RemoteStore(MemoryStore):
     """It takes from the empty store in memory only its refusal to write."""
 
-    def __init__(self, url: str, access: Access) -> None:
+    def __init__(self, url: str, access: Access, journal: Journal) -> None:
         super().__init__(read_only=True)
-        self._url, self._access = url, access
-        self._metadata, self._versions = Recent[bytes | None](_METADATA_KEPT), dict[str, tuple[str, str]]()
+        self._url, self._access, self._journal = url, access, journal
+        self._metadata, self._versions = Recent[bytes | None](_METADATA_KEPT), dict[str, str]()
 
     def __eq__(self, other: object) -> bool:
         return other is self
@@ -37,24 +37,25 @@ class RemoteStore(MemoryStore):
     def place(self) -> ZarrPlace:
         return ZarrPlace(str(self), self, "", self.load, overlapped_map)
 
-    @functools.cached_property
+    @property
     def version(self) -> str:
         """Of the metadata, which is read before any chunk and never from the cache."""
-        return digest([sorted(self._versions.items()), self._access.epoch])
+        return digest(sorted(self._versions.items()))
 
     def load(self, key: str, start: int | None = None, stop: int | None = None) -> bytes | None:
-        address = self._access.address(extended(self._url, f"/{key.lstrip('/')}"))
+        ending = f"/{key.lstrip('/')}"
 
         def fetch_metadata() -> bytes | None:
-            if answer := get(address):
-                self._versions[key] = answer.version, hashlib.sha256(answer.content).hexdigest()
+            if answer := get(self._journal.address(ending)):
+                self._versions[key] = hashlib.sha256(answer.content).hexdigest()
             return answer and answer.content
 
         if key.endswith(_METADATA):
             return self._metadata.get(key, fetch_metadata)
-        return cached(
-            (address, self.version, start, stop), lambda: (each := get(address, start, stop)) and each.content
-        )
+        if (content := self._journal.read(ending, start, stop)) is None:
+            # It is read as the array's fill value, which may be a number.
+            self._journal.note(ending, ABSENT)
+        return content
 
     async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
         start = -byte_range.suffix if hasattr(byte_range, "suffix") else getattr(byte_range, "offset", None)
