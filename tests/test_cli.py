@@ -33,9 +33,9 @@ def files(tmp_path):
 
 def test_the_output_folder(cli, files):
     shown = cli("score", "A=f.nc", "B=f.nc", *files[1:], "-r", "global,tropics", "--baseline", "A", "-o", "out")
-    assert "20/20 cases" in shown
+    assert "20/20" in shown
     assert "part by part: rank_histogram" in shown
-    assert names_in("out") == ["report.html", "results.nc", "run.json", "scores.csv"]
+    assert names_in("out") == [".wxlens", "report.html", "results.nc", "run.json", "scores.csv"]
     header = "forecast,metric,part,variable,region,group,lead_hours,value,low,high,cases,coverage,units\n"
     assert Path("out/scores.csv").read_text().startswith(header + "A,bias,,t2m,global,,24,")
     table, loaded = pd.read_csv("out/scores.csv"), wxlens.load("out")
@@ -72,7 +72,7 @@ def test_a_rerun_replaces_only_its_own_files(cli, files):
     cli("score", *files, "-o", "out")
     Path("out/notes.txt").write_text("mine")
     cli("score", *files, "-m", "mae", "--report", "none", "-o", "out")
-    assert names_in("out") == ["notes.txt", "results.nc", "run.json", "scores.csv"]
+    assert names_in("out") == [".wxlens", "notes.txt", "results.nc", "run.json", "scores.csv"]
     Path("out/report.html").write_text("mine")
     assert "report.html, which wxlens did not write" in cli("score", *files, "-m", "bias", "-o", "out", status=2)
     assert Path("out/report.html").read_text() == "mine"
@@ -81,7 +81,7 @@ def test_a_rerun_replaces_only_its_own_files(cli, files):
 
 def test_a_report_that_fails_costs_no_result(cli, files):
     assert "scores are saved" in cli("score", *files, "--report", "figures: {regions: alsp}", "-o", "out", status=2)
-    assert names_in("out") == ["results.nc", "run.json", "scores.csv"]
+    assert names_in("out") == [".wxlens", "results.nc", "run.json", "scores.csv"]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ from wxlens.experiment import Experiment, ModelForecast, StoredForecast, Trainin
 from wxlens.plugin import Model
 from wxlens.plugin.reference import ReportChoice
 from wxlens.plugin.registry import installed
-from wxlens.results import Results, check_folder
+from wxlens.results import Results, check_folder, stored_run
 
 Folder = str | os.PathLike[str]
 
@@ -121,11 +121,10 @@ def load(folder: Folder) -> Results:
 
 def redraw(folder: Folder, reports: Sequence[Any] | None = None) -> list[Path]:
     """Write reports from the results in an output folder: those named, or else the experiment's."""
-    results = load(folder)
-    chosen = validate(
-        _Redrawing, {"reports": reports or results.run.experiment.get("reports") or ["html"]}, "wxlens report"
-    )
-    return results.save(user_path(folder), chosen.reports, only_reports=True)
+    usual = stored_run(folder := user_path(folder)).experiment.get("reports") or ["html"]
+    chosen = validate(_Redrawing, {"reports": reports or usual}, "wxlens report")
+    with writing_into(folder):
+        return load(folder).save(folder, chosen.reports, only_reports=True)
 
 
 class _Redrawing(Options):

@@ -1,6 +1,8 @@
+import errno
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,7 +134,7 @@ wxlens.run(sys.argv[1], output=sys.argv[2])
 """
 
 
-def test_a_second_run_waits_its_turn_and_a_killed_one_resumes(study):
+def test_a_second_run_is_refused_and_a_killed_one_resumes(study):
     (study.folder / "run.yaml").write_text(yaml.safe_dump(study.experiment()))
     command = [sys.executable, "-c", SLOW_RUN, study.folder / "run.yaml", study.folder / "out"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as other:
@@ -143,3 +145,43 @@ def test_a_second_run_waits_its_turn_and_a_killed_one_resumes(study):
         finally:
             other.send_signal(signal.SIGKILL)
     assert 13 <= study.rerun()["A"] < 20
+
+
+@pytest.mark.parametrize("moved", range(4))
+@pytest.mark.parametrize("ending", [SystemExit, KeyboardInterrupt])
+def test_results_that_were_half_moved_in_open_whole(study, monkeypatch, moved, ending):
+    out, replace, calls = study.folder / "out", Path.replace, []
+    wxlens.run(study.experiment("A", reports=["html"]), output=out)
+    (out / "mine.txt").write_text("kept")
+
+    def dying(path, target):
+        calls.append(path.name)
+        if len(calls) == moved + 1:
+            raise ending
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", dying)
+        with pytest.raises(ending):
+            wxlens.run(study.experiment("B", reports=["markdown"]), output=out)
+    if ending is KeyboardInterrupt:
+        assert "\nB," in (out / "scores.csv").read_text()
+    results = wxlens.load(out)
+    assert {*results.table.forecast} == {*results.run.forecasts} == {"B"}
+    assert "\nA," not in (out / "scores.csv").read_text()
+    assert {path.name for path in out.iterdir() if path.is_file()} == {
+        "mine.txt", "report.md", "results.nc", "run.json", "scores.csv"
+    }  # fmt: skip
+
+
+def test_a_full_disk_leaves_the_earlier_results(study, monkeypatch):
+    study.rerun("A")
+    before = {path: path.read_bytes() for path in (study.folder / "out").glob("[!.]*")}
+
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("xarray.DataTree.to_netcdf", full)
+    with pytest.raises(wxlens.InputError, match="No space left"):
+        study.rerun()
+    assert {path: path.read_bytes() for path in (study.folder / "out").glob("[!.]*")} == before

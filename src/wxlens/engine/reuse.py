@@ -80,8 +80,8 @@ class Keeper:
             lasting &= ~(facts["failed"] | (self._remote & (facts["incomplete"] | ~facts["has_values"])))
         for name, scored in results.items():
             if scored.reliance:
-                facts = {field: scored.facts[field] for field in FACTS.names or ()}
-                self._add(self._stamps.key(name), self._stamps.own[name][rows], facts, lasting)
+                columns = {field: scored.facts[field] for field in FACTS.names or ()}
+                self._add(self._stamps.key(name), self._stamps.own[name][rows], columns, lasting)
             for label, reliance in scored.reliance.items():
                 stamps = self._held[name, label][rows] = self._stamps.scored(name, rows, gaps, reliance)
                 if label in scored.sums:

@@ -18,7 +18,7 @@ from wxlens.plugin import CaseMetric, ForecastRecord, MapMetric, Run
 from wxlens.plugin.report import SourceRecord
 from wxlens.results import Results
 from wxlens.results.outcomes import outcome_group
-from wxlens.results.tree import map_group, score_group
+from wxlens.results.tree import Group, map_group, score_group
 
 _LIBRARIES = ("wxlens", "numpy", "numba", "xarray", "zarr", "eccodes")
 
@@ -35,7 +35,7 @@ def _results(plan: Plan, progress: Progress, cluster: Cluster | None) -> Results
         Merge(plan, work, ledgers) for work, ledgers in zip(plan.work, execute(plan, progress, cluster), strict=True)
     ]
     outcomes = {label: outcome for study in plan.studies for label, outcome in study.run(progress).items()}
-    groups = {}
+    groups: dict[str, Group] = {}
     for label, metric in plan.metrics.items():
         if label in outcomes:
             companions = next((study.companions[label] for study in plan.studies if label in study.companions), {})

@@ -148,9 +148,9 @@ class SeriesStudy(Study):
                     )
                 for job, own_measured in results:
                     measured.setdefault(job.label, []).append(own_measured)
-                self.failures += [
-                    (name, own) for name in plan.pairings if (own := _failure(plan, name, found, failures.get(name)))
-                ]
+                for forecast in plan.pairings:
+                    if failure := _failure(plan, forecast, found, failures.get(forecast)):
+                        self.failures.append((forecast, failure))
             return {label: self._metrics[label].outcome(measured.pop(label)) for label in list(measured)}
 
     def _spool_all(self, folder: Path, progress: Progress) -> tuple[list[Written], dict[str, dict[int, int]]]:

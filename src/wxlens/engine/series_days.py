@@ -77,15 +77,10 @@ def _commonest(values: Seconds) -> int:
 def own_hours(field: Field, cases: Cases) -> Hours:
     """When in the day a field has values. Where a forecast's leads thin out, the sparser ones decide."""
     if field.period == "month" or field.cycle is not None or cases.span.max() > DAY:
-        held = (
-            "monthly means"
-            if field.period == "month"
-            else field.coverage()
-            if field.cycle is not None
-            else "longer totals"
-        )
+        held = "longer totals" if field.cycle is None else field.coverage()
+        held = "monthly means" if field.period == "month" else held
         raise InputError(f"Climate metrics need daily or finer values, but {field.origin} has {held} of {field.name}.")
-    gaps = np.diff(np.unique(cases.lead if cases.has_leads else cases.valid))
+    gaps: Seconds = np.diff(np.unique(cases.lead if cases.has_leads else cases.valid))
     if cases.has_leads:
         steps, counts = np.unique(gaps[(gaps < DAY) & (DAY % gaps == 0)], return_counts=True)
         step = max(steps[counts > 1].tolist() or steps[:1].tolist() or [DAY])
@@ -149,7 +144,7 @@ def chosen_starts(starts: Seconds, experiment: Experiment) -> Seconds:
     """Of those that the experiment admits, the ones at the earliest hour of the day."""
     starts = np.unique(starts)
     starts = starts[experiment.inits.keeps(starts)] if experiment.inits else starts
-    return starts[starts % DAY == (starts % DAY).min(initial=DAY)]
+    return np.asarray(starts[starts % DAY == (starts % DAY).min(initial=DAY)])
 
 
 def format_leads(lead_days: Iterable[int]) -> str:

@@ -39,7 +39,8 @@ class Measurements:
             for job in meeting.jobs:
                 key, gaps = (number, job.subject.forecast, job.label), self.sums[number, job.subject.forecast, None]
                 means = {name: total / weight for name, (total, weight) in self.sums[key].items()}
-                yield job, Measured(job.subject, self.points[key], means, np.round(np.divide(*gaps["scored"]), 12))
+                coverage = np.asarray(np.divide(*gaps["scored"])).round(12)
+                yield job, Measured(job.subject, self.points[key], means, coverage)
 
     def missing(self, meeting: int, forecast: str) -> float:
         """The share of the truth's values that the forecast lacks."""
@@ -92,17 +93,14 @@ class TileWork:
             forecast, truth = (
                 self._reader.on(own, meeting.days.times) for own in (pairing.leads[meeting.lead_day], pairing.truth)
             )
-            pairs[name], lacking[name], unknown[name] = (
-                (forecast, truth[0]),
-                np.isnan(forecast).all(axis=0),
-                np.isnan(truth[0]),
-            )
+            pairs[name] = forecast, truth[0]
+            lacking[name], unknown[name] = np.isnan(forecast).all(axis=0), np.isnan(truth[0])
         joint = functools.reduce(
             np.logical_or, [*unknown.values(), *(own for name, own in lacking.items() if name not in self._rollouts)]
         )
         for name, (forecast, truth) in pairs.items():
             gaps = joint | lacking[name]
-            shares = dict.fromkeys(("scored", "known"), np.ones(len(gaps))) | {"lacking": np.zeros(len(gaps))}
+            shares = dict.fromkeys(("scored", "known"), np.ones(len(truth))) | {"lacking": np.zeros(len(truth))}
             if gaps.any():
                 pairs[name] = read_only(np.where(gaps, np.nan, forecast)), read_only(np.where(gaps, np.nan, truth))
                 masks = {"scored": ~gaps, "known": ~unknown[name], "lacking": lacking[name] & ~unknown[name]}

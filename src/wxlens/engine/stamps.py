@@ -122,7 +122,7 @@ class Stamps:
             nearby = np.zeros(1, np.uint64)
             if subject.truth is not None:
                 truth, files = subject.truth, origins.files[inputs.truths[name]]
-                formed = truth.period in ("day", "month") or truth.cases.span.any()
+                formed = truth.period in ("day", "month") or bool(truth.cases.span.any())
                 reach = truth.tolerance + formed * (_LONGEST_MEAN + int(truth.cases.span.max()))
                 columns.append(files.between("valid", cases.valid - reach, cases.valid + reach))
                 nearby = files.between("valid", cases.valid - 2 * _LONGEST_MEAN, cases.valid + _LONGEST_MEAN)
@@ -142,7 +142,7 @@ class Stamps:
 
     def scored(self, forecast: str, rows: Any, gaps: Mapping[str, NDArray[np.bool_]], reliance: int) -> Marks:
         """`gaps` says for each forecast in which of these rows it takes points away from the others."""
-        stamps = self.own[forecast][rows].copy()
+        stamps: Marks = self.own[forecast][rows].copy()
         for other, takes in gaps.items():
             if other != forecast and takes.any():
                 stamps += mixed(self.own[other][rows]) * takes

@@ -109,9 +109,12 @@ class TrainingRun:
             if fabric.is_global_zero:
                 self._write_manifest(folder)
             name = training.name + f", member {number + 1}" * (training.members > 1)
-            trainer.run(
-                lambda done, row, name=name: fabric.is_global_zero and progress(name, done, training.length, row)
-            )  # type: ignore[misc]
+
+            def report(done: int, row: dict[str, Any] | None, name: str = name) -> None:
+                if fabric.is_global_zero:
+                    progress(name, done, training.length, row)
+
+            trainer.run(report)
         if not fabric.is_global_zero:
             # The further devices' copies of the program have done their part.
             raise SystemExit(0)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import torch
 from lightning_fabric import Fabric
-from lightning_fabric.strategies import DDPStrategy
+from lightning_fabric.strategies.ddp import DDPStrategy
 
 from wxlens.data import InputError, Seconds, format_time, replacing
 from wxlens.data.errors import count

@@ -125,6 +125,7 @@ def _laid_out(entries: Sequence[_Entry]) -> tuple[dict[str, list[Any]], list[tup
 
 
 def _map(name: str, entries: Sequence[_Entry], whose: str = "") -> Map:
+    labels: dict[str, Any]
     first, (labels, positions) = entries[0], _laid_out(entries)
     part, places, shape = first.part, first.subject.places, [len(own) for own in labels.values()]
     values = np.full((*shape, places.grid.size), np.nan, np.float32)
