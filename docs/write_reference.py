@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from the plugins and the schema."""
+"""Writes metrics.md and reference.md from the plugins and the schema."""
 
 import inspect
 from pathlib import Path
@@ -8,7 +8,21 @@ from wxlens.data.regions import NAMED_REGIONS
 from wxlens.plugin import Metric, Model, Variable
 from wxlens.plugin.registry import installed
 
-PATH = Path(__file__).with_name("reference.md")
+GENERATED = "Written from the code by `make docs`."
+LITERATURE = """\
+- The MLGEFS study, the cold-bias study and the GraphDOP study have pages of their own: [ensembles](ensemble-study.md),
+  [climate](climate-study.md) and [impact](impact-study.md).
+- Allen et al. (2023), doi:10.1137/22M1532184
+- Ferro (2014), doi:10.1002/qj.2270
+- Gneiting and Raftery (2007), doi:10.1198/016214506000001437
+- Hamill (2001), Monthly Weather Review 129, 550-560
+- Hogan and Mason (2011), doi:10.1002/9781119960003.ch3
+- Hogan et al. (2010), doi:10.1175/2009WAF2222350.1
+- Mason and Graham (2002), doi:10.1256/003590002320603584
+- Roberts and Lean (2008), doi:10.1175/2007mwr2123.1
+- Rodwell et al. (2010), Quarterly Journal of the Royal Meteorological Society
+
+Apart from the three studies, these are given as the `scores` library cites them."""
 
 
 def table(headers, rows):
@@ -41,17 +55,21 @@ def entries(plugins, level, without=()):
     ]
 
 
-def text():
+def metrics_page():
     parts = [
-        "# Reference",
-        "Written from the code by `make docs`. The [conventions](results.md#conventions) hold throughout.",
-        "## Metrics",
+        "# Metrics",
+        f"{GENERATED} f is a forecast, xᵢ one of M members and y the truth. "
+        "The [conventions](results.md#conventions) hold throughout.",
     ]
     metrics = dict(sorted(bundled(Metric).items(), key=lambda item: not item[1].__module__.startswith("wxlens_scores")))
     for question in dict.fromkeys(metric.question for metric in metrics.values()):
         asked = {name: metric for name, metric in metrics.items() if metric.question == question}
-        parts += [f"### {question}", *entries(asked, 4, Metric.model_fields)]
-    parts += ["## Models", *entries(bundled(Model), 3)]
+        parts += [f"## {question}", *entries(asked, 3, Metric.model_fields)]
+    return [*parts, "## Sources", LITERATURE]
+
+
+def reference_page():
+    parts = ["# Reference", GENERATED, "## Models", *entries(bundled(Model), 3)]
     parts += [
         "## Variables",
         table(
@@ -67,12 +85,17 @@ def text():
     )
     parts += [
         "## Regions",
-        "`extra-tropics` lies poleward of 20°. "
-        "Apart from `conus` and the midlatitudes, these are WeatherBench's boxes.",
+        "`extra-tropics` lies poleward of 20°, and `land-without-ice-sheets` lacks Greenland and Antarctica. "
+        "Apart from the midlatitudes and the three of the US, the boxes are WeatherBench's.",
     ]
     parts += [table(("Name", "Latitude", "Longitude"), boxes), "## Source keys", *options(SourceSpec)]
-    return "\n\n".join(parts) + "\n"
+    return parts
+
+
+def pages():
+    return {"metrics.md": "\n\n".join(metrics_page()) + "\n", "reference.md": "\n\n".join(reference_page()) + "\n"}
 
 
 if __name__ == "__main__":
-    PATH.write_text(text(), "utf-8")
+    for name, text in pages().items():
+        Path(__file__).with_name(name).write_text(text, "utf-8")

@@ -83,7 +83,7 @@ def test_the_plugin_in_the_docs():
 
 def test_the_network_in_the_docs_trains_and_runs(tmp_path):
     scope = {"__name__": "docs"}
-    exec(code_blocks("docs/plugins.md", "python")[1], scope)
+    exec(code_blocks("docs/plugins.md", "python")[-1], scope)
     _, noise = random_pair(0, starts=60)
     training = {"model": scope["Pointwise"](), "data": noise, "iterations": 150, "learning_rate": 0.05}
     (weights,) = wxlens.train(training, output=tmp_path).checkpoints
@@ -123,5 +123,14 @@ def test_the_models_demo_with_short_trainings():
 
 
 def test_the_reference_is_current():
-    written = runpy.run_path(str(ROOT / "docs/write_reference.py"))["text"]()
-    assert written == (ROOT / "docs/reference.md").read_text("utf-8"), "run `make docs`"
+    pages = runpy.run_path(str(ROOT / "docs/write_reference.py"))["pages"]()
+    assert pages == {name: (ROOT / "docs" / name).read_text("utf-8") for name in pages}, "run `make docs`"
+    assert pages["metrics.md"].count("\n### ") == pages["metrics.md"].count("\nSource: ")
+
+
+def test_the_links_in_the_docs_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            assert (target := page.parent / file if file else page).exists(), (page.name, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], page.name

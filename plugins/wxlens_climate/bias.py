@@ -16,6 +16,8 @@ class ClimateBias(TestedMetric):
     """Time-mean bias of daily means, its share of the RMSE, and where it is significant.
 
     A free run's RMSE is that of each member's time mean, since its days are not the truth's.
+
+    Source: figures 1, 4a and 5c of the cold-bias study.
     """
 
     name = "climate_bias"

@@ -17,8 +17,10 @@ _LEVELS = np.arange(1, 20) / 20
 class BiasCorrection(SeriesMetric):
     """Share of the RMSE that removing the mean bias, or mapping the quantiles, takes away in other years.
 
-    Each half of the years is corrected by a fit to the other half. A free run's RMSE is that of its 5th, 10th, ...
-    95th percentiles, since its days are not the truth's.
+    Each half of the years is corrected by a fit to the other half. A free run's RMSE is that of its 5th, 10th, ... 95th
+    percentiles, since its days are not the truth's.
+
+    Source: wxlens' own.
     """
 
     name = "bias_correction"

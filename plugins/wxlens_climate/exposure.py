@@ -17,6 +17,8 @@ class TrainingExposure(SeriesMetric):
     """Share of the truth's days in the training years that lie beyond the tails of the days evaluated.
 
     In an unchanged climate, both parts are the percentile over 100.
+
+    Source: figure 3f of the cold-bias study.
     """
 
     name = "training_exposure"

@@ -21,6 +21,8 @@ class ClimateLag(TestedMetric):
 
     `regional` is the regional cold bias over the regional trend, and has no value where the trend is not significant.
     `pointwise` is the age of the closest span of the truth at each point, which noise alone pushes backwards.
+
+    Source: figures 2 and 4b of the cold-bias study. `regional` is wxlens' own.
     """
 
     name = "climate_lag"
@@ -42,7 +44,7 @@ class ClimateLag(TestedMetric):
                 f"needs {max(2 * self.span, 4)} years of truth up to the last day evaluated, and has {length}. "
                 "Give a longer truth, or a shorter `span`"
             )
-        return chosen
+        return np.asarray(chosen)
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
         years = _years(tile.subject.history, tile.subject)

@@ -72,7 +72,7 @@ def _variance_within_seasons(tile: Tile) -> Floats:
 
 def paper_standard_error(tile: Tile, variance: Floats, gap: float = 1) -> Floats:
     seasons = Moments.of(tile.forecast, tile.subject.days, by_season=True)
-    return np.sqrt(variance / seasons.effective_count(gap).sum(axis=(0, -1)))
+    return np.asarray(np.sqrt(variance / seasons.effective_count(gap).sum(axis=(0, -1))))
 
 
 def _variance_of_mean(values: Values, days: Days) -> Floats:
@@ -81,7 +81,7 @@ def _variance_of_mean(values: Values, days: Days) -> Floats:
     anomalies -= np.where(np.isnan(anomalies), 0, anomalies) @ cycle @ cycle.T
     moments = Moments.of(anomalies, days)
     # Fitting the mean and the cycle takes some of the noise with it.
-    return moments.variance / np.maximum(moments.effective_count() - 1 - cycle.shape[1], 1)
+    return np.asarray(moments.variance / np.maximum(moments.effective_count() - 1 - cycle.shape[1], 1))
 
 
 @functools.lru_cache(maxsize=16)

@@ -37,8 +37,10 @@ class _Tails(NamedTuple):
 class TailBias(TestedMetric):
     """Bias of the mean of the coldest and of the hottest days, each beyond its own data set's percentile.
 
-    It is taken of each member, never of the ensemble mean. A forecast that is only too smooth has a warm cold tail
-    and a cold hot tail too, which `std_ratio` below 1 shows.
+    It is taken of each member, never of the ensemble mean. A forecast that is only too smooth has a warm cold tail and
+    a cold hot tail too, which `std_ratio` below 1 shows.
+
+    Source: figures 3 and 4 of the cold-bias study.
     """
 
     name = "tail_bias"

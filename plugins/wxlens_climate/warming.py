@@ -22,6 +22,8 @@ class Warming(SeriesMetric):
 
     The correlations are those of the area-weighted patterns. They are negative if the forecast is coldest where the
     truth has warmed most.
+
+    Source: figure 5 of the cold-bias study.
     """
 
     name = "warming"

@@ -19,7 +19,9 @@ class MeanGain(CaseMetric):
 
     100 × (1 − MAE of the mean / MAE of the control), over the points that the control has. The ideal,
     100 × (1 − √((M + 1) / 2M)), is for a perfect ensemble of normal members whose control has become just one more
-    of them. Figure 13 of the MLGEFS study.
+    of them.
+
+    Source: figure 13 of the MLGEFS study.
     """
 
     name = "mean_gain"
@@ -49,10 +51,11 @@ class MeanGain(CaseMetric):
 class Nonlinearity(CaseMetric):
     """Mean distance of the control from the ensemble mean, in standard deviations.
 
-    The mean over points of |control − mean| / s, where s is the members' standard deviation, with divisor M − 1 and
-    the control included. Points without spread are left out. It is 0 while the members lie symmetrically about the
-    control. The ideal is for normal members whose control has become just one more of them. Equation 4 of the
-    MLGEFS study, after Du and Zhou (2011).
+    The mean over points of |control − mean| / s, where s is the members' standard deviation, with divisor M − 1 and the
+    control included. Points without spread are left out. It is 0 while the members lie symmetrically about the control.
+    The ideal is for normal members whose control has become just one more of them.
+
+    Source: equation 4 of the MLGEFS study, after Du and Zhou (2011).
     """
 
     name = "nonlinearity"

@@ -58,13 +58,15 @@ def _values(kind: Kind, block: Block) -> Values:
 class FieldCorrelation(Correlation):
     """Spatial correlation of two fields: two variables, two systems' spreads, or spread and an instability.
 
-    Centred and area-weighted, taken at each start and then averaged; a start at which either field is constant is
-    left out. The first field is of the variable scored, and each part names a second. A single forecast is its own
-    control and mean. Figures 6, 7 and 10 of the MLGEFS study:
+    Centred and area-weighted, taken at each start and then averaged; a start at which either field is constant is left
+    out. The first field is of the variable scored, and each part names a second. A single forecast is its own control
+    and mean. For example:
 
         field_correlation: {other_variables: [msl]}     # the control's two variables
         field_correlation: {field: spread}              # with every other ensemble's spread
         field_correlation: {field: spread, other_field: mean, other_variables: [baroclinicity850]}
+
+    Source: figures 6, 7 and 10 of the MLGEFS study.
     """
 
     name = "field_correlation"
@@ -115,7 +117,9 @@ class PerformanceRankCorrelation(Correlation):
     """Correlation, over the members, of two variables' `performance_rank` shares.
 
     Centred, taken at each start and then averaged; a start at which either histogram is flat is left out. Each part
-    names the second variable. Figure 12 of the MLGEFS study.
+    names the second variable.
+
+    Source: figure 12 of the MLGEFS study.
     """
 
     name = "performance_rank_correlation"

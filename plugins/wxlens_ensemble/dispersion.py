@@ -14,9 +14,11 @@ from wxlens_ensemble.per_start import Correlation, correlation
 class Consistency(CaseMetric):
     """Root mean squared error of the ensemble mean over the spread.
 
-    rmse / spread, equation 3 of the MLGEFS study. A perfect ensemble of M members scores √((M + 1) / M), not 1.
-    With `average: deviation` it scores more: the reference is then for normal members whose spread is the same
-    everywhere, and is a lower bound where the spread varies.
+    rmse / spread. A perfect ensemble of M members scores √((M + 1) / M), not 1. With `average: deviation` it scores
+    more: the reference is then for normal members whose spread is the same everywhere, and is a lower bound where the
+    spread varies.
+
+    Source: equation 3 of the MLGEFS study.
     """
 
     name = "consistency"
@@ -57,9 +59,11 @@ class Consistency(CaseMetric):
 class SpreadErrorCorrelation(Correlation):
     """Spatial correlation of the spread and the ensemble mean's absolute error.
 
-    Centred and area-weighted, taken at each start and then averaged; a start at which either field is constant is
-    left out. The spread is the members' standard deviation at each point. A perfect ensemble's score depends on how
-    much its spread varies, and with normal errors is below √(2 / π) ≈ 0.8. Figure 9 of the MLGEFS study.
+    Centred and area-weighted, taken at each start and then averaged; a start at which either field is constant is left
+    out. The spread is the members' standard deviation at each point. A perfect ensemble's score depends on how much its
+    spread varies, and with normal errors is below √(2 / π) ≈ 0.8.
+
+    Source: figure 9 of the MLGEFS study.
     """
 
     name = "spread_error_correlation"

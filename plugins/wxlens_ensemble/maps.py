@@ -14,9 +14,10 @@ _MEMBER = "member "
 class Maps(MapMetric):
     """Maps of the ensemble mean, the spread, the mean's error and single members.
 
-    They are means over all starts, unless `start` picks one. The spread is the root of the mean member variance,
-    with divisor M − 1, and the error is the ensemble mean minus the truth. A single forecast has neither spread nor
-    members. Figures 3, 5 and 17 of the MLGEFS study.
+    They are means over all starts, unless `start` picks one. The spread is the root of the mean member variance, with
+    divisor M − 1, and the error is the ensemble mean minus the truth. A single forecast has neither spread nor members.
+
+    Source: figures 3, 5 and 17 of the MLGEFS study.
     """
 
     name = "maps"

@@ -13,8 +13,10 @@ from wxlens_ensemble.per_start import PerStart, deviation
 class PerformanceRank(CaseMetric):
     """Share of points at which each member is closest to the truth.
 
-    The parts are the members' labels. A tie is split equally, and only points with all members count. Also called
-    the equal-likelihood histogram. Figure 11 of the MLGEFS study.
+    The parts are the members' labels. A tie is split equally, and only points with all members count. Also called the
+    equal-likelihood histogram.
+
+    Source: figure 11 of the MLGEFS study.
     """
 
     name = "performance_rank"
@@ -84,7 +86,9 @@ class _ExtremeMember(CaseMetric):
 class BestMember(_ExtremeMember):
     """Mean of the smallest absolute error among the members at each point.
 
-    The mean of minᵢ|xᵢ − y|. The member may differ from point to point. Figure 19 of the MLGEFS study.
+    The mean of minᵢ|xᵢ − y|. The member may differ from point to point.
+
+    Source: figure 19 of the MLGEFS study.
     """
 
     name = "best_member"
@@ -95,7 +99,9 @@ class BestMember(_ExtremeMember):
 class WorstMember(_ExtremeMember):
     """Mean of the largest absolute error among the members at each point.
 
-    The mean of maxᵢ|xᵢ − y|. The member may differ from point to point. Figure 20 of the MLGEFS study.
+    The mean of maxᵢ|xᵢ − y|. The member may differ from point to point.
+
+    Source: figure 20 of the MLGEFS study.
     """
 
     name = "worst_member"
@@ -106,7 +112,9 @@ class WorstMember(_ExtremeMember):
 class SpatialStandardDeviation(PerStart):
     """Each member's standard deviation over the region, averaged over members and starts.
 
-    √(mean((x − mean(x))²)) with area weights, equation 5 of the MLGEFS study. A single forecast counts as one member.
+    √(mean((x − mean(x))²)) with area weights. A single forecast counts as one member.
+
+    Source: equation 5 of the MLGEFS study.
     """
 
     name = "spatial_std"

@@ -22,15 +22,16 @@ _POINTS_PER_JOB = 1 << 15
 class PerformanceRankVariation(CaseMetric):
     """How much the members' performance ranks differ between two places, by their distance in km.
 
-    After Du (2025), formula unverified: the published one was not available. Here the M members are ranked by
-    absolute error at each point, and two points A and B score Σᵢ|rankᵢ(A) − rankᵢ(B)| / M². The same order gives 0,
-    the reverse about 0.5, and unrelated orders (M² − 1) / 3M², which is drawn as the ideal. Tied members share their
-    mean rank. Figure 16 of the MLGEFS study.
+    After Du (2025), formula unverified: the published one was not available. Here the M members are ranked by absolute
+    error at each point, and two points A and B score Σᵢ|rankᵢ(A) − rankᵢ(B)| / M². The same order gives 0, the reverse
+    about 0.5, and unrelated orders (M² − 1) / 3M², which is drawn as the ideal. Tied members share their mean rank.
 
     Each point is paired with the grid points nearest to the places that far east and that far north of it, by great
     circle, so east-west steps grow with latitude and go round the globe. A pair weighs as its first point's area. It
-    counts for a region if both points lie in it and have all members. Distances under 85% of the grid's spacing, or
-    too long for its area, are left out. Regular, reduced and projected grids work; stations do not.
+    counts for a region if both points lie in it and have all members. Distances under 85% of the grid's spacing, or too
+    long for its area, are left out. Regular, reduced and projected grids work; stations do not.
+
+    Source: figure 16 of the MLGEFS study, with a formula of wxlens' own.
     """
 
     name = "prvs"

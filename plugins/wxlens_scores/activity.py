@@ -15,6 +15,8 @@ class Activity(CaseMetric):
 
     Anomalies are departures from the climatology. Each standard deviation is about its own mean, and pooled over
     points, starts and members.
+
+    Source: the usual definition.
     """
 
     name = "activity"

@@ -58,6 +58,8 @@ class ProbabilityOfDetection(_Contingency):
     """Probability of detection: the share of the events that were forecast.
 
     hits / (hits + misses).
+
+    Source: Hogan and Mason (2011).
     """
 
     name = "pod"
@@ -73,6 +75,8 @@ class FalseAlarmRatio(_Contingency):
     """False alarm ratio: the share of the forecast events that did not happen.
 
     false alarms / (hits + false alarms).
+
+    Source: Hogan and Mason (2011).
     """
 
     name = "far"
@@ -88,6 +92,8 @@ class CriticalSuccessIndex(_Contingency):
     """Critical success index, or threat score.
 
     hits / (hits + misses + false alarms).
+
+    Source: Hogan and Mason (2011).
     """
 
     name = "csi"
@@ -102,8 +108,10 @@ class CriticalSuccessIndex(_Contingency):
 class EquitableThreatScore(_Contingency):
     """Equitable threat score, or Gilbert skill score.
 
-    (hits − c) / (hits + misses + false alarms − c), where c = forecast events × observed events / all is the
-    hits of chance.
+    (hits − c) / (hits + misses + false alarms − c), where c = forecast events × observed events / all is the hits of
+    chance.
+
+    Source: Hogan et al. (2010).
     """
 
     name = "ets"
@@ -121,6 +129,8 @@ class FrequencyBias(_Contingency):
     """Frequency bias: how many events are forecast for each that happens.
 
     (hits + false alarms) / (hits + misses).
+
+    Source: Hogan and Mason (2011).
     """
 
     name = "frequency_bias"

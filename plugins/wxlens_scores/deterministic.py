@@ -9,7 +9,12 @@ ACCURACY = "How large are the errors?"
 
 
 class Bias(CaseMetric):
-    """Mean of forecast minus truth."""
+    """Mean of forecast minus truth.
+
+    mean(f − y), for an ensemble of its mean.
+
+    Source: figure 2 of the MLGEFS study.
+    """
 
     name = "bias"
     pointwise = True
@@ -27,7 +32,12 @@ class Bias(CaseMetric):
 
 
 class MeanAbsoluteError(CaseMetric):
-    """Mean absolute error."""
+    """Mean absolute error.
+
+    mean|f − y|, for an ensemble of its mean.
+
+    Source: the usual definition.
+    """
 
     name = "mae"
     pointwise = True
@@ -45,7 +55,12 @@ class MeanAbsoluteError(CaseMetric):
 
 
 class RootMeanSquaredError(CaseMetric):
-    """Root of the mean squared error, the root taken last."""
+    """Root of the mean squared error, the root taken last.
+
+    √mean((f − y)²), for an ensemble of its mean.
+
+    Source: figure 1 of the MLGEFS study.
+    """
 
     name = "rmse"
     pointwise = True
@@ -66,6 +81,8 @@ class AnomalyCorrelation(CaseMetric):
     """Anomaly correlation, uncentred and pooled over points and starts.
 
     With f and o the departures of forecast and truth from the climatology: mean(f o) / √(mean(f²) mean(o²)).
+
+    Source: the uncentred form that WeatherBench uses.
     """
 
     name = "acc"

@@ -69,9 +69,10 @@ def _mean_of_known(values: Floats) -> Floats:
 class EnergyScore(CaseMetric):
     """Fair energy score, with the region's whole field as the vector.
 
-    mean‖xᵢ − y‖ − Σᵢⱼ‖xᵢ − xⱼ‖ / (2M(M − 1)) of each start, where ‖·‖ is the area-weighted root mean square, so
-    that it has the variable's unit. For one point it is the `crps`. Each distance is over the points that both
-    fields have.
+    mean‖xᵢ − y‖ − Σᵢⱼ‖xᵢ − xⱼ‖ / (2M(M − 1)) of each start, where ‖·‖ is the area-weighted root mean square, so that it
+    has the variable's unit. For one point it is the `crps`. Each distance is over the points that both fields have.
+
+    Source: Gneiting and Raftery (2007), made fair as in Ferro (2014).
     """
 
     name = "energy_score"

@@ -39,10 +39,11 @@ def _shared_points(block: Block) -> NDArray[np.bool_]:
 class FractionsSkillScore(ThresholdMetric):
     """Fractions skill score, by the width of the neighbourhood.
 
-    1 − mean((f − o)²) / (mean(f²) + mean(o²)), where f and o are the forecast and observed shares of the points
-    with the event in the square about each point (Roberts and Lean 2008). An ensemble's f pools its members.
-    A square holds only the points that have values, reaches beyond a region, and wraps round a global grid.
-    The part `T:W` is for threshold T and width W.
+    1 − mean((f − o)²) / (mean(f²) + mean(o²)), where f and o are the forecast and observed shares of the points with
+    the event in the square about each point. An ensemble's f pools its members. A square holds only the points that
+    have values, reaches beyond a region, and wraps round a global grid. The part `T:W` is for threshold T and width W.
+
+    Source: Roberts and Lean (2008).
     """
 
     name = "fss"

@@ -14,7 +14,9 @@ DISPERSION = "Does the spread match the error?"
 class ContinuousRankedProbabilityScore(CaseMetric):
     """Fair continuous ranked probability score.
 
-    mean|xᵢ − y| − Σᵢⱼ|xᵢ − xⱼ| / (2M(M − 1)), after Ferro (2014). One member gives the absolute error.
+    mean|xᵢ − y| − Σᵢⱼ|xᵢ − xⱼ| / (2M(M − 1)). One member gives the absolute error.
+
+    Source: Ferro (2014).
     """
 
     name = "crps"
@@ -33,7 +35,12 @@ class ContinuousRankedProbabilityScore(CaseMetric):
 
 
 class Spread(CaseMetric):
-    """Root of the mean variance among the members, with divisor M − 1."""
+    """Root of the mean variance among the members, with divisor M − 1.
+
+    √mean(Σᵢ(xᵢ − x̄)² / (M − 1)).
+
+    Source: figure 4 of the MLGEFS study.
+    """
 
     name = "spread"
     pointwise = True
@@ -57,7 +64,10 @@ class Spread(CaseMetric):
 
 
 class SpreadSkill(CaseMetric):
-    """√((M + 1) / M) × spread / rmse, which is 1 for a consistent ensemble of any size."""
+    """√((M + 1) / M) × spread / rmse, which is 1 for a consistent ensemble of any size.
+
+    Source: the usual definition.
+    """
 
     name = "spread_skill"
     pointwise = True
@@ -91,6 +101,8 @@ class RankHistogram(CaseMetric):
     """Share of points at which 0 to M members lie below the truth.
 
     A tie is split equally among the tied bins. Only points with all members count.
+
+    Source: Hamill (2001).
     """
 
     name = "rank_histogram"

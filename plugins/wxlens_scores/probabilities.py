@@ -23,8 +23,10 @@ def _scatter_values(*axes: Floats) -> Floats:
 class Brier(ThresholdMetric):
     """Fair Brier score: the mean squared error of an event's probability.
 
-    (k/M − o)² − k(M − k) / (M²(M − 1)), where k of M members have the event and o is 1 if it happened, after
-    Ferro (2014). One member gives the share of wrong answers.
+    (k/M − o)² − k(M − k) / (M²(M − 1)), where k of M members have the event and o is 1 if it happened. One member gives
+    the share of wrong answers.
+
+    Source: Ferro (2014).
     """
 
     name = "brier"
@@ -57,8 +59,10 @@ class Brier(ThresholdMetric):
 class Reliability(ThresholdMetric):
     """Reliability diagram: how often an event happens, against the probability forecast for it.
 
-    For threshold T and bin K, `T:x:K` is the mean probability, `T:y:K` the event's frequency and `T:share:K` the
-    bin's share of the points. A bin holds its lower edge, and the last one 1 too.
+    For threshold T and bin K, `T:x:K` is the mean probability, `T:y:K` the event's frequency and `T:share:K` the bin's
+    share of the points. A bin holds its lower edge, and the last one 1 too.
+
+    Source: the usual definition.
     """
 
     name = "reliability"
@@ -115,8 +119,10 @@ class _Discrimination(ThresholdMetric):
 class RocCurve(_Discrimination):
     """Relative operating characteristic: the hit rate against the false alarm rate.
 
-    Point K of threshold T (`T:x:K`, `T:y:K`) warns where the probability is at least (M + 1 − K) / M, so the
-    curve runs from (0, 0) to (1, 1).
+    Point K of threshold T (`T:x:K`, `T:y:K`) warns where the probability is at least (M + 1 − K) / M, so the curve runs
+    from (0, 0) to (1, 1).
+
+    Source: Mason and Graham (2002).
     """
 
     name = "roc"
@@ -134,8 +140,10 @@ class RocCurve(_Discrimination):
 class RocArea(_Discrimination):
     """Area under the `roc` curve, by trapezoids.
 
-    It is the chance that a point with the event had a higher probability than one without, a tie counting half.
-    Where members are missing, the probability is rounded down to a multiple of 1 / M.
+    It is the chance that a point with the event had a higher probability than one without, a tie counting half. Where
+    members are missing, the probability is rounded down to a multiple of 1 / M.
+
+    Source: Mason and Graham (2002).
     """
 
     name = "roc_area"

@@ -18,10 +18,11 @@ Probability = Annotated[float, Field(gt=0, lt=1)]
 class Seeps(CaseMetric):
     """Stable equitable error in probability space, of rain that is dry, light or heavy.
 
-    A point's history in that month and hour gives the probability of dry weather, and the total over which the
-    wettest third of the rest is heavy. At each of these two bounds, exceeded with probability p, a miss costs
-    1 / (2p) and a false alarm 1 / (2(1 − p)): equation 15 of Rodwell et al. (2010). An ensemble scores the mean
-    of its members.
+    A point's history in that month and hour gives the probability of dry weather, and the total over which the wettest
+    third of the rest is heavy. At each of these two bounds, exceeded with probability p, a miss costs 1 / (2p) and a
+    false alarm 1 / (2(1 − p)). An ensemble scores the mean of its members.
+
+    Source: equation 15 of Rodwell et al. (2010).
     """
 
     name = "seeps"

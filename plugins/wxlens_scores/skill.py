@@ -31,8 +31,10 @@ def _perfect(metric: Metric) -> float | None:
 class Skill(CaseMetric):
     """Skill against the baseline: the share of the way from its score to a perfect one.
 
-    (score − baseline's) / (perfect − baseline's), which for an error is 1 − score / baseline's. Both scores are
-    over the same starts and points, and are resampled together for the interval.
+    (score − baseline's) / (perfect − baseline's), which for an error is 1 − score / baseline's. Both scores are over
+    the same starts and points, and are resampled together for the interval.
+
+    Source: the usual definition.
     """
 
     name = "skill"

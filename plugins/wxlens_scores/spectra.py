@@ -108,9 +108,11 @@ class _Spectrum(CaseMetric):
 class ZonalSpectrum(_Spectrum):
     """Power by zonal wavenumber, of the members and of the truth, each on its own grid.
 
-    The parts `forecast:K` and `truth:K` are the area-weighted mean power of K waves round a circle of latitude,
-    and add up to the field's mean square. Where a region, the grid's edge or a gap cuts a circle, each stretch
-    gets a cosine transform, whose power is spread over the wavenumbers that it cannot tell apart.
+    The parts `forecast:K` and `truth:K` are the area-weighted mean power of K waves round a circle of latitude, and add
+    up to the field's mean square. Where a region, the grid's edge or a gap cuts a circle, each stretch gets a cosine
+    transform, whose power is spread over the wavenumbers that it cannot tell apart.
+
+    Source: the usual definition; the treatment of cut circles is wxlens' own.
     """
 
     name = "zonal_spectrum"
@@ -121,9 +123,11 @@ class ZonalSpectrum(_Spectrum):
 class SphericalSpectrum(_Spectrum):
     """Power by spherical harmonic degree, of the members and of the truth, each on its own grid.
 
-    The parts `forecast:L` and `truth:L` are the power of all orders of degree L, whose wavelength is about
-    40,000 km / L. They add up to the mean square of all in the field that has a degree which the grid determines.
-    It needs whole global fields, so other regions, and cases with gaps, have no value.
+    The parts `forecast:L` and `truth:L` are the power of all orders of degree L, whose wavelength is about 40,000 km /
+    L. They add up to the mean square of all in the field that has a degree which the grid determines. It needs whole
+    global fields, so other regions, and cases with gaps, have no value.
+
+    Source: the usual definition.
     """
 
     name = "spherical_spectrum"
@@ -152,9 +156,11 @@ def _last_kept(forecast: Floats, truth: Floats, share: float) -> Floats:
 class EffectiveResolution(CaseMetric):
     """The wavelength in km below which the members have less than half of the truth's power.
 
-    It is that of the first wavenumber K at which the power is below this share and stays so up to 1.5 K + 3,
-    so that neither a chance dip nor noise at the grid's scale decides. If there is none, it is the shortest wave
-    that both grids hold and the truth has. Zonal wavelengths are those at the region's mean cosine of latitude.
+    It is that of the first wavenumber K at which the power is below this share and stays so up to 1.5 K + 3, so that
+    neither a chance dip nor noise at the grid's scale decides. If there is none, it is the shortest wave that both
+    grids hold and the truth has. Zonal wavelengths are those at the region's mean cosine of latitude.
+
+    Source: wxlens' own.
     """
 
     name = "effective_resolution"

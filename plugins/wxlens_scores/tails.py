@@ -16,8 +16,10 @@ def _without_infinities(values: Values) -> Values:
 class ThresholdWeightedCrps(ThresholdMetric):
     """Fair threshold-weighted CRPS, which scores one tail of the distribution.
 
-    The `crps` of max(x, T) against max(y, T), or of the minima for the lower tail (Allen et al. 2023). Unlike a
-    score of only the cases that turned out extreme, it does not reward crying wolf.
+    The `crps` of max(x, T) against max(y, T), or of the minima for the lower tail. Unlike a score of only the cases
+    that turned out extreme, it does not reward crying wolf.
+
+    Source: Allen et al. (2023).
     """
 
     name = "twcrps"

@@ -18,8 +18,10 @@ def _winds(variable: str) -> tuple[str, ...]:
 class WindVectorRmse(CaseMetric):
     """Root of the mean squared length of the wind's error, which counts direction as well as speed.
 
-    √mean(Δu² + Δv²), for an ensemble of its mean. It is listed once for each level, under the first that is scored
-    of `u`, `v` and the speed `ws`, and reads the components that it needs itself.
+    √mean(Δu² + Δv²), for an ensemble of its mean. It is listed once for each level, under the first that is scored of
+    `u`, `v` and the speed `ws`, and reads the components that it needs itself.
+
+    Source: the form that WeatherBench uses.
     """
 
     name = "wind_vector_rmse"

@@ -10,7 +10,12 @@ from wxlens_sensitivity.starts import Entry, Start
 
 
 class Closure(Judged):
-    """The summed impact over the true change in forecast error. It comes with `fsoi` and `denial` unasked."""
+    """The summed impact over the true change in forecast error. It comes with `fsoi` and `denial` unasked.
+
+    Σ fsoi / (e(x_a) − e(x_b)).
+
+    Source: wxlens' own.
+    """
 
     name = "fsoi_closure"
     reading = "At 1 the impacts account for the whole change. Far from 1 the model is too nonlinear: raise `nodes`."

@@ -39,7 +39,10 @@ class Withheld(Selection):
 
 
 class Denial(Judged):
-    """The error with some data minus the error without them, beside FSOI's estimate of it. Negative values help."""
+    """The error with some data minus the error without them, beside FSOI's estimate of it. Negative values help.
+
+    Source: wxlens' own.
+    """
 
     name = "denial"
 

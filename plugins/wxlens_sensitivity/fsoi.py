@@ -19,7 +19,13 @@ from wxlens_sensitivity.starts import Start
 
 
 class Fsoi(Judged):
-    """How much each observation, or each gridded input, changed the forecast error. Negative impacts help."""
+    """How much each observation, or each gridded input, changed the forecast error. Negative impacts help.
+
+    An input's term of ½ (x_a − x_b)ᵀ (∇e(x_a) + ∇e(x_b)), where x_a are the inputs, x_b their forecast from one step
+    earlier, and e the summed square of the forecast's error in z-scores.
+
+    Source: equation 3 of the GraphDOP study.
+    """
 
     name = "fsoi"
     statistic: ClassVar[str] = "total"

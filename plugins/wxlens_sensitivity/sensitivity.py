@@ -16,7 +16,12 @@ from wxlens_sensitivity.selection import Located, named, shown
 
 
 class Sensitivity(Located):
-    """The gradient of one forecast value, or a region's mean, with respect to every input, in physical units."""
+    """The gradient of one forecast value, or a region's mean, with respect to every input, in physical units.
+
+    ∂J/∂x, where J is that value and x an input.
+
+    Source: figures 1 and 2 of the GraphDOP study.
+    """
 
     name = "sensitivity"
     question = questions.DEPENDENCE

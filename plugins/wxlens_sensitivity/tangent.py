@@ -21,7 +21,12 @@ _STEPS = (0.1, 0.03, 0.01, 0.003, 0.001)
 
 
 class TangentLinear(Located):
-    """The linear response of every output to a change of one input, at a point or over a region."""
+    """The linear response of every output to a change of one input, at a point or over a region.
+
+    M dx, where M is the Jacobian of the forecast.
+
+    Source: the usual definition.
+    """
 
     name = "tangent_linear"
     question = questions.DEPENDENCE
@@ -94,7 +99,12 @@ class TangentLinear(Located):
 
 
 class AdjointTest(Diagnostic):
-    """Whether a network's gradients are right: the adjoint against the tangent, and that against differences."""
+    """Whether a network's gradients are right: the adjoint against the tangent, and that against differences.
+
+    The relative difference of ⟨M dx, M dx⟩ and ⟨dx, MᵀM dx⟩, for a random dx and the Jacobian M.
+
+    Source: the usual definition.
+    """
 
     name = "adjoint_test"
     question = questions.DEPENDENCE
