@@ -8,7 +8,6 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import eccodes
 import numcodecs
 import numpy as np
 import scores
@@ -17,7 +16,7 @@ import xarray as xr
 import xskillscore
 
 import wxlens
-from harness import DAY, LAT, LON, START, Row, area_weights, on_all_cores, race, simulated, values_of
+from harness import DAY, LAT, LON, START, Row, area_weights, on_all_cores, race, simulated, values_of, write_grib
 from wxlens.data.parallel import thread_count
 
 SIX = ["bias", "mae", "rmse", "crps", "spread", "rank_histogram"]
@@ -81,28 +80,6 @@ def compared(work, peer_name, peer, own, target=None, checked=slice(None), repea
     (peer_time, expected), (own_time, results) = race(peer, own, repeats=repeats)
     np.testing.assert_allclose(values_of(results, *SIX)[checked], expected[checked], rtol=1e-3, atol=1e-4)
     return Row(work, peer_name, peer_time / STARTS, own_time / STARTS, target, "s per field")
-
-
-def write_grib(path, fields, start, step):
-    """Complex packing with spatial differencing, as NCEP writes it."""
-    handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
-    keys = {"productDefinitionTemplateNumber": int(step > 0), "Ni": len(LON), "Nj": len(LAT), "shortName": "2t"}
-    keys |= {"latitudeOfFirstGridPointInDegrees": 90, "latitudeOfLastGridPointInDegrees": -90}
-    keys |= {"longitudeOfFirstGridPointInDegrees": 0, "longitudeOfLastGridPointInDegrees": 359.75}
-    keys |= {"iDirectionIncrementInDegrees": 0.25, "jDirectionIncrementInDegrees": 0.25, "step": step}
-    keys |= {"dataDate": int(str(start)[:10].replace("-", "")), "dataTime": 0}
-    for key, value in keys.items():
-        eccodes.codes_set(handle, key, value)
-    eccodes.codes_set_values(handle, fields[0].astype(float).ravel())
-    eccodes.codes_set(handle, "packingType", "grid_complex_spatial_differencing")
-    with path.open("wb") as file:
-        for member, field in enumerate(fields):
-            eccodes.codes_set(handle, "bitsPerValue", 16)
-            if step:
-                eccodes.codes_set(handle, "perturbationNumber", member)
-            eccodes.codes_set_values(handle, field.astype(float).ravel())
-            eccodes.codes_write(handle, file)
-    eccodes.codes_release(handle)
 
 
 def peer_on_grib(folder, start):

@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import eccodes
 import numpy as np
 import xarray as xr
 
@@ -61,6 +62,29 @@ def simulated(starts, members, lat=LAT, lon=LON, dtype=np.float32, seed=0):
     observed = climate + random.standard_normal((starts, len(lat), len(lon)), dtype)
     truth = xr.DataArray(observed, {"time": inits + DAY} | space, ("time", *space), "t2m", attrs)
     return forecast.squeeze("member", drop=True) if members == 1 else forecast, truth
+
+
+def write_grib(path, fields, start, step):
+    """Complex packing with spatial differencing, as NCEP writes it. The grid is global, from the north pole."""
+    rows, columns = fields.shape[1:]
+    handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
+    keys = {"productDefinitionTemplateNumber": int(step > 0), "Ni": columns, "Nj": rows, "shortName": "2t"}
+    keys |= {"latitudeOfFirstGridPointInDegrees": 90, "latitudeOfLastGridPointInDegrees": -90}
+    keys |= {"longitudeOfFirstGridPointInDegrees": 0, "longitudeOfLastGridPointInDegrees": 360 - 360 / columns}
+    keys |= {"iDirectionIncrementInDegrees": 360 / columns, "jDirectionIncrementInDegrees": 180 / (rows - 1)}
+    keys |= {"dataDate": int(str(start)[:10].replace("-", "")), "dataTime": 0, "step": step}
+    for key, value in keys.items():
+        eccodes.codes_set(handle, key, value)
+    eccodes.codes_set_values(handle, fields[0].astype(float).ravel())
+    eccodes.codes_set(handle, "packingType", "grid_complex_spatial_differencing")
+    with path.open("wb") as file:
+        for member, field in enumerate(fields):
+            eccodes.codes_set(handle, "bitsPerValue", 16)
+            if step:
+                eccodes.codes_set(handle, "perturbationNumber", member)
+            eccodes.codes_set_values(handle, field.astype(float).ravel())
+            eccodes.codes_write(handle, file)
+    eccodes.codes_release(handle)
 
 
 def area_weights(lat):

@@ -9,7 +9,9 @@ SHARED = Path(__file__).parents[2] / "shared"
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("WXLENS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # Parallel workers share it, so that the sandbox is simulated once.
+        base = tmp_path_factory.getbasetemp()
+        patch.setenv("WXLENS_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
         # No test may reach a public archive. Those of the archives name a mirror on loopback.
         patch.setenv("WXLENS_MIRROR", "invalid")
         yield

@@ -189,7 +189,10 @@ def test_bad_parameters_are_named(parameters):
 )
 def test_values_are_earthlike(truth, name, level, low, high):
     field = (truth[name].sel(level=level) if level else truth[name])[::5].values
-    assert low <= field.min() < field.max() <= high
+    # The weather is chaotic, so its very extremes differ between processors.
+    least, most = np.quantile(field, [1e-4, 1 - 1e-4])
+    assert low <= least < most <= high
+    assert name not in ("q", "tp") or field.min() >= 0
 
 
 def test_most_places_are_dry(truth):

@@ -104,7 +104,10 @@ def test_convective_instability_agrees_with_metpy(reanalysis, humidity):
     dew_point = metpy.calc.dewpoint_from_specific_humidity(pressure, layer.shum.values[0] * units("kg/kg"))
     theta = metpy.calc.equivalent_potential_temperature(pressure, temperature, dew_point).m
     if humidity == "r":
-        percent = 100 * metpy.calc.relative_humidity_from_dewpoint(temperature, dew_point).m
+        # The IFS's blend of saturation over water and over ice.
+        water, ice = (metpy.calc.saturation_vapor_pressure(temperature, phase=each) for each in ("liquid", "solid"))
+        saturated = ice + (water - ice) * np.clip((temperature.m - 250.16) / 23, 0, 1) ** 2
+        percent = 100 * (metpy.calc.saturation_vapor_pressure(dew_point) / saturated).m_as("")
         layer = layer.drop_vars("shum").assign(r=(layer.air.dims, percent[None], {"units": "%"}))
     # MetPy's saturation pressure is not Bolton's.
     expected = (theta[0] - theta[-1]) / 300
