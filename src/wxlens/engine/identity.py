@@ -5,14 +5,14 @@ import hashlib
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from wxlens.data.fingerprints import fingerprint
-from wxlens.modelling import CheckpointModel
+from wxlens.modelling import CheckpointModel, ModuleModel
 from wxlens.plugin import Catalog, Plugin, Variable
 from wxlens.plugin.registry import installed
 
@@ -33,7 +33,17 @@ def identity_of(plugin: Plugin, without: Iterable[str] = ()) -> str | None:
     ]
     options = plugin.model_dump(mode="json", exclude=set(without), fallback=lambda other: "")
     known = code and all(isinstance(part, (BaseModel, Path, str, int, float, type(None))) for part in parts)
-    return digest(type(plugin).__qualname__, options, code, list(map(fingerprint, files))) if known else None
+    modules = [_module(part) for part in parts if known and isinstance(part, ModuleModel)]
+    known = known and None not in modules
+    return digest(type(plugin).__qualname__, options, code, list(map(fingerprint, files)), *modules) if known else None
+
+
+def _module(model: ModuleModel) -> str | None:
+    """A wrapped module's code and statistics may lie anywhere, not only in the plugin's package and checkpoint."""
+    if (contents := model.contents()) is None:
+        return None
+    packages = [_package(name) for name in contents.packages]
+    return None if None in packages else digest(contents.digest, packages)
 
 
 def code_version(plugins: Iterable[Plugin]) -> str | None:
@@ -57,14 +67,28 @@ def _within(value: Any) -> Iterator[Any]:
         yield value
 
 
-@functools.cache
+_first_seen: dict[str, tuple[Any, str]] = {}
+"""By package, its files' fingerprints and its source's digest."""
+
+
 def _package(name: str) -> str | None:
     """Its source, as a version number stays the same while its author works."""
     file = getattr(sys.modules.get(name), "__file__", None)
     if file is None or name == "__main__":
         return None
+    if name in _first_seen and name in _bundled():
+        return _first_seen[name][1]
     files = sorted(Path(file).parent.rglob("*.py")) if Path(file).stem == "__init__" else [Path(file)]
-    return hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()
+    prints = list(map(fingerprint, files))
+    if name not in _first_seen:
+        _first_seen[name] = prints, hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()
+    # Once it has been edited, there is no telling whether a notebook runs the old code or the new.
+    return _first_seen[name][1] if prints == _first_seen[name][0] else None
+
+
+@functools.cache
+def _bundled() -> set[str]:
+    return {"wxlens", *(point.module for point in distribution("wxlens").entry_points)}
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from wxlens.modelling.material import Material
 from wxlens.modelling.published import Published
 from wxlens.modelling.rollout import Rollout
 from wxlens.modelling.torch_models import NetworkModel, TorchModel
+from wxlens.modelling.wrapping import ModuleModel, wrap
 
 if TYPE_CHECKING:
     from wxlens.modelling.learner import Learner
@@ -26,9 +27,9 @@ if TYPE_CHECKING:
     from wxlens.modelling.weights import load_tensors, torch_device
 
 __all__ = [
-    "CheckpointModel", "DataType", "Layout", "Learner", "Material", "Moments", "Network", "NetworkModel",
+    "CheckpointModel", "DataType", "Layout", "Learner", "Material", "ModuleModel", "Moments", "Network", "NetworkModel",
     "ObservingNetwork", "Published", "Rollout", "State", "TorchModel", "Window", "Windows", "beside", "load_tensors",
-    "recomputed", "require_extra", "seconds_of", "torch_device", "type_numbers",
+    "recomputed", "require_extra", "seconds_of", "torch_device", "type_numbers", "wrap",
 ]  # fmt: skip
 
 _WITH_TORCH = {

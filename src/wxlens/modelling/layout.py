@@ -1,17 +1,25 @@
 """What a gridded network reads and forecasts. It is stored with the weights that wxlens trains."""
 
-from pydantic import Field
+from typing import Any, Self
 
-from wxlens.data import QUANTITIES, Options, RegularGrid, rain_interval, split_level
+from pydantic import Field, field_validator, model_validator
+
+from wxlens.data import QUANTITIES, Options, RegularGrid, listing, rain_interval, split_level
+from wxlens.data.times import parse_duration
 
 
 class Moments(Options):
-    """One variable's statistics, in its canonical unit."""
+    """One variable's statistics, in its canonical unit. `(mean, std)` can be written in its place."""
 
     mean: float = 0
     std: float = Field(1, gt=0)
     step_std: float = Field(1, gt=0)
     """Of its change over one time step."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_order(cls, value: Any) -> Any:
+        return dict(zip(cls.model_fields, value, strict=False)) if isinstance(value, list | tuple) else value
 
 
 class Layout(Options):
@@ -21,10 +29,10 @@ class Layout(Options):
     lon: tuple[float, ...]
     """Both in the order that the network wants. Points run along the longitudes first."""
     time_step: int = Field(gt=0)
-    """In seconds."""
+    """In seconds. It can be given as `6h`."""
     inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-    """They include every input, as they are fed back."""
+    outputs: tuple[str, ...] = Field(default_factory=lambda given: given.get("inputs", ()))
+    """They include every input, as they are fed back. By default they are the inputs."""
     frames: int = Field(1, ge=1)
     """How many times, one step apart, it reads."""
     statics: tuple[str, ...] = ()
@@ -34,6 +42,17 @@ class Layout(Options):
     """Only for variables that wxlens does not know."""
     training_years: tuple[tuple[int, int], ...] = ()
     """Ranges with both ends included."""
+
+    @field_validator("time_step", mode="before")
+    @classmethod
+    def _in_seconds(cls, value: Any) -> Any:
+        return parse_duration(value) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _fed_back(self) -> Self:
+        if lacking := [name for name in self.inputs if name not in self.outputs]:
+            raise ValueError(f"`outputs` lacks {listing(lacking)}, which the next step reads. Constants are `statics`")
+        return self
 
     @property
     def grid(self) -> RegularGrid:

@@ -25,7 +25,10 @@ def load_tensors(path: Path, allowed: Sequence[Any] = ()) -> Any:
             return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
         if refused := re.search(r"GLOBAL ([\w.]+)", str(error)):
-            raise InputError(f"{path} is refused: loading it would run `{refused[1]}`, which is not weights.") from None
+            raise InputError(
+                f"{path} is refused: loading it would run `{refused[1]}`, which is not weights. "
+                "Of a module of your own, save only its `state_dict()`."
+            ) from None
         raise InputError(f"{path} is damaged, cut short or not a PyTorch checkpoint. Fetch it again.") from None
 
 
