@@ -1,7 +1,7 @@
-"""The matplotlib back end: from a picked sheet to a file."""
+"""The matplotlib back end: from a picked sheet to a figure."""
 
+import io
 import math
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -30,12 +30,25 @@ _MARKERS = {
     "circle": "o", "square": "s", "diamond": "D", "triangle-up": "^", "triangle-down": "v", "cross": "P", "x": "X",
 }  # fmt: skip
 _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
+_SCREEN_DPI = 110
 
 
-def save(sheet: Sheet, subtitle: str, footer: list[str], path: Path, dpi: int) -> None:
+class Drawing(Figure):
+    """It keeps its looks when it is saved later, and shows in a notebook without pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with mpl.rc_context(_SETTINGS):
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png", dpi=_SCREEN_DPI)
+        return image.getvalue()
+
+
+def draw(sheet: Sheet, subtitle: str, footer: list[str]) -> Drawing:
     with mpl.rc_context(_SETTINGS):
         figure, picture = (
-            Figure(layout="compressed" if isinstance(sheet.picture, Atlas) else "constrained"),
+            Drawing(layout="compressed" if isinstance(sheet.picture, Atlas) else "constrained"),
             sheet.picture,
         )
         if isinstance(picture, Plot):
@@ -46,7 +59,7 @@ def save(sheet: Sheet, subtitle: str, footer: list[str], path: Path, dpi: int) -
             draw_card(figure, picture)
             footer = [picture.key, *footer]
         _frame(figure, sheet.title, subtitle, footer)
-        figure.savefig(path, dpi=dpi)
+    return figure
 
 
 def _frame(figure: Figure, title: str, subtitle: str, footer: list[str]) -> None:

@@ -61,7 +61,7 @@ def draw_atlas(figure: Figure, atlas: Atlas) -> None:
 
 
 def _draw_dots(axes: Axes, x: Floats, y: Floats, values: Floats, signed: bool, scale: Any) -> Any:
-    """Signed ones grow with their strength and lie with the strongest on top, and those of exactly zero are small and grey."""
+    """Signed ones grow with their strength, and the strongest lie on top. Exact zeros are small and grey."""
     count, at = np.isfinite(values).sum(), np.flatnonzero(np.isfinite(values))
     if signed:
         axes.scatter(x[values == 0], y[values == 0], 2.5, _ZERO, linewidths=0)

@@ -1,15 +1,20 @@
 """The charts as files for papers and talks."""
 
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from wxlens.plugin import Findings
 from wxlens_reports import wording
-from wxlens_reports.contents import contents
+from wxlens_reports.chart import Chart
+from wxlens_reports.contents import Contents, contents
 from wxlens_reports.selection import StaticReport
+
+if TYPE_CHECKING:
+    from wxlens_reports.drawing import Drawing
 
 
 class Figures(StaticReport):
@@ -21,25 +26,35 @@ class Figures(StaticReport):
     dpi: int = Field(200, ge=30, le=1200)
 
     def write(self, findings: Findings, folder: Path) -> None:
-        from wxlens_reports.drawing import save
-
         shown, taken = contents(findings), set[str]()
         self.check_names(findings, shown)
         (folder / "figures").mkdir(exist_ok=True)
+        for words, figure in self._drawn(findings, shown, shown.charts):
+            figure.savefig(folder / "figures" / f"{_free_name(words, taken)}.{self.format}", dpi=self.dpi)
+
+    def draw(self, findings: Findings) -> Sequence["Drawing"]:
+        """The charts of the `metrics`, or without any the scorecard."""
+        shown = contents(findings)
+        self.check_names(findings, shown)
+        charts = [chart for chart in shown.charts if (chart is shown.opening) != bool(self.metrics)]
+        return [figure for _, figure in self._drawn(findings, shown, charts)]
+
+    def _drawn(self, findings: Findings, shown: Contents, charts: list[Chart]) -> Iterator[tuple[list[str], "Drawing"]]:
+        """Each figure, after the words that name it."""
+        from wxlens_reports.drawing import draw
+
         simulated = wording.SIMULATED.lower() if findings.run.simulated else ""
-        for chart in shown.charts:
+        for chart in charts:
             for state in self.states(chart):
                 if state.sheet.picture is None:
                     continue
-                stem = _free_name(
-                    [*(chart.name.split(": ") if chart.metric else [chart.name.lower()]), *state.labels], taken
-                )
                 facts = [wording.basis(state.sheet), state.sheet.remark, chart.caution]
                 footer = [" · ".join(filter(None, facts))]
                 if chart is shown.opening:
                     footer += wording.failures(findings.run)
                 subtitle = " · ".join(filter(None, [state.subtitle, simulated]))
-                save(state.sheet, subtitle, footer, folder / "figures" / f"{stem}.{self.format}", self.dpi)
+                words = [*(chart.name.split(": ") if chart.metric else [chart.name.lower()]), *state.labels]
+                yield words, draw(state.sheet, subtitle, footer)
 
 
 def _free_name(words: list[str], taken: set[str]) -> str:

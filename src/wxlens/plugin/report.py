@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 from pydantic import BaseModel
 
-from wxlens.data import Floats
+from wxlens.data import Floats, InputError
 from wxlens.plugin.base import Plugin
 from wxlens.plugin.outcome import Figure
 
@@ -66,7 +66,8 @@ class ForecastRecord(BaseModel):
         shares = np.zeros((len(groups), len(leads)))
         for own in self.in_training:
             if own.variable == variable:
-                shares[np.ix_(np.isin(groups, own.groups), [lead in own.lead_hours for lead in leads])] = own.share
+                at = np.array([lead in own.lead_hours for lead in leads], bool)
+                shares[np.ix_(np.isin(groups, own.groups), at)] = own.share
         return shares
 
 
@@ -126,3 +127,7 @@ class Report(Plugin):
     @abstractmethod
     def write(self, findings: Findings, folder: Path) -> None:
         """Write files into an empty `folder`, from which they are moved to the output folder."""
+
+    def draw(self, findings: Findings) -> Sequence[Any]:
+        """The same pictures as objects that have `_repr_png_`, for `Results.plot`."""
+        raise InputError(f"The report '{self.name}' only writes files. `figures` draws in a notebook.")
