@@ -1,11 +1,14 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import gc
+import warnings
 
 from wxlens.cli.commands import app
 
 
 def main() -> None:
+    # The file and line of a warning mean nothing to someone in a terminal.
+    warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     try:
         app(prog_name="wxlens")
     finally:

@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,8 @@ import typer
 from typer import Argument, Option
 
 from wxlens.cli.catalogs import catalog_app
-from wxlens.cli.common import Catalogs, DryRun, Output, Reports, Scheduler, reporting_errors
+from wxlens.cli.common import Catalogs, DryRun, Output, Reports, Scheduler, demo_names, plugin_names, reporting_errors
+from wxlens.cli.plugins import plugins_app
 
 app = typer.Typer(
     help="Evaluate AI weather and climate models.",
@@ -15,7 +17,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-plugins_app = typer.Typer(help="Look at the installed plugins.", no_args_is_help=True)
 app.add_typer(catalog_app, name="catalog")
 app.add_typer(plugins_app, name="plugins")
 
@@ -47,7 +48,13 @@ def score(
     truth: Annotated[str | None, Option("--truth", "-t", metavar="SOURCE", help="What to score against.")] = None,
     metric: Annotated[
         list[str] | None,
-        Option("--metric", "-m", metavar="METRIC", help="A name, or 'NAME: {OPTION: VALUE}'."),
+        Option(
+            "--metric",
+            "-m",
+            metavar="METRIC",
+            help="A name, or 'NAME: {OPTION: VALUE}'.",
+            autocompletion=plugin_names("metric"),
+        ),
     ] = None,
     variable: Annotated[
         list[str] | None,
@@ -131,7 +138,9 @@ def run(
 @app.command()
 @reporting_errors
 def forecast(
-    model: Annotated[str, Argument(metavar="MODEL", help="One of `wxlens plugins list`.")],
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="One of `wxlens plugins list`.", autocompletion=plugin_names("model"))
+    ],
     initial: Annotated[str, Option(metavar="SOURCE", help="The initial states.")],
     init: Annotated[str, Option(metavar="TIME", help="The start, a list with commas, or FIRST/LAST/EVERY.")],
     lead: Annotated[str, Option(metavar="DURATION", help="The last lead, such as 10d.")],
@@ -174,7 +183,7 @@ def train(training: Annotated[Path, Argument(metavar="TRAINING.yaml")], output: 
 @app.command()
 @reporting_errors
 def demo(
-    name: Annotated[str, Argument(help="Which demo.")] = "ensemble",
+    name: Annotated[str, Argument(help="Which demo.", autocompletion=demo_names)] = "ensemble",
     output: Output = None,
     dry_run: DryRun = False,
 ) -> None:
@@ -214,21 +223,17 @@ def inspect(
     show_source(open_source(described(source, settings or []), catalog or []))
 
 
+class _Document(StrEnum):
+    experiment = auto()
+    training = auto()
+
+
 @app.command()
 @reporting_errors
-def schema() -> None:
-    """Print the JSON schema of experiment files, for editors."""
+def schema(of: Annotated[_Document, Argument(help="Which kind of file.")] = _Document.experiment) -> None:
+    """Print the JSON schema of experiment or training files, for editors."""
     import json
 
-    from wxlens.experiment import Experiment
+    from wxlens.experiment import Experiment, Training
 
-    print(json.dumps(Experiment.model_json_schema(), indent=2))
-
-
-@plugins_app.command("list")
-@reporting_errors
-def list_plugins() -> None:
-    """List the models, metrics, reports, variables and catalogs."""
-    from wxlens.cli.listings import show_plugins
-
-    show_plugins()
+    print(json.dumps((Training if of == "training" else Experiment).model_json_schema(), indent=2))

@@ -1,4 +1,4 @@
-"""The options and the handling of errors that commands share."""
+"""The options, their completion and the handling of errors that commands share."""
 
 import functools
 from collections.abc import Callable
@@ -7,6 +7,22 @@ from typing import Annotated, Any
 
 import typer
 from typer import Option
+
+
+def plugin_names(noun: str) -> Callable[[], list[str]]:
+    def names() -> list[str]:
+        from wxlens.plugin.registry import KINDS, installed
+
+        return [name for kind, own in KINDS.items() if own == noun for name in installed().all(kind)]
+
+    return names
+
+
+def demo_names() -> list[str]:
+    from wxlens.experiment.schema import demos
+
+    return sorted(demos())
+
 
 Output = Annotated[
     Path | None,
@@ -19,7 +35,13 @@ Catalogs = Annotated[
     Option("--catalog", "-c", metavar="FILE", help="An Intake catalog whose entries can be named."),
 ]
 Reports = Annotated[
-    list[str] | None, Option("--report", metavar="NAME|none", help="A report to write; by default html.")
+    list[str] | None,
+    Option(
+        "--report",
+        metavar="NAME|none",
+        help="A report to write; by default html.",
+        autocompletion=plugin_names("report"),
+    ),
 ]
 
 

@@ -1,4 +1,4 @@
-"""What the terminal shows of sources, catalogs and plugins."""
+"""What the terminal shows of sources and catalogs."""
 
 from typing import Any
 
@@ -13,8 +13,6 @@ from wxlens.data.spans import with_known_spans
 from wxlens.data.stations import StationSource
 from wxlens.data.times import to_seconds
 from wxlens.engine.notes import Notes
-from wxlens.plugin import Metric
-from wxlens.plugin.registry import KINDS, installed
 
 
 def _members(field: Field) -> str:
@@ -130,19 +128,3 @@ def show_entry(catalog: CatalogFile, entry: str) -> None:
                 for name, each in parameters.items()
             ),
         )
-
-
-def show_plugins() -> None:
-    registry = installed()
-    for kind, noun in KINDS.items():
-        shared = Metric.model_fields if kind is Metric else ()
-        rows = (
-            (
-                name,
-                plugin.summary(),
-                ", ".join(key for key in plugin.model_fields if key not in shared),
-                registry.origins[plugin],
-            )
-            for name, plugin in registry.all(kind).items()
-        )
-        show_table((noun, "summary", "options", "from"), rows)

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from wxlens.data.errors import suggestion
 from wxlens.plugin import Model
-from wxlens.plugin.reference import build_plugin
+from wxlens.plugin.reference import build_plugin, options_schema
 from wxlens.plugin.registry import installed
 
 
@@ -31,6 +31,22 @@ def with_model(keys: Mapping[str, Any], others: Collection[str], context: Any) -
             raise ValueError(f"unknown key '{key}'. {suggestion(str(key), [*own, *others])}")
     model = build_plugin(Model, keys["model"], {key: keys[key] for key in keys if key in own}, context)
     return {key: keys[key] for key in keys if key not in own} | {"model": model}
+
+
+def schemas_with_model(shared: Mapping[str, Any], kind: type[Model], handler: Any) -> list[dict[str, Any]]:
+    """For each installed model of a kind, the JSON schema `shared` with that model's options among its keys."""
+    return [
+        {
+            "type": "object",
+            "properties": shared["properties"]
+            | handler.resolve_ref_schema(options_schema(model, handler))["properties"]
+            | {"model": {"const": name}},
+            "required": shared["required"],
+            "additionalProperties": False,
+        }
+        for name, model in installed().all(Model).items()
+        if issubclass(model, kind)
+    ]
 
 
 def dump_with_model(options: Any) -> dict[str, Any]:

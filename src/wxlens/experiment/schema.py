@@ -11,7 +11,6 @@ from pydantic import (
     PlainValidator,
     PrivateAttr,
     ValidationInfo,
-    WithJsonSchema,
     field_validator,
     model_validator,
 )
@@ -23,13 +22,12 @@ from wxlens.data.options import Years
 from wxlens.data.regions import Region
 from wxlens.data.regridding import Method
 from wxlens.data.seasons import Season
-from wxlens.experiment.keys import Listed, as_list, dump_with_model, with_model
+from wxlens.experiment.keys import Listed, as_list, dump_with_model, schemas_with_model, with_model
 from wxlens.experiment.selection import Leads, Starts
 from wxlens.experiment.training import Training
 from wxlens.modelling.perturbations import Perturbation
 from wxlens.plugin import MetricChoice, Model
 from wxlens.plugin.reference import ReportChoice, options_schema
-from wxlens.plugin.registry import installed
 from wxlens.plugin.series import SeriesMetric
 
 
@@ -79,27 +77,16 @@ def _forecast(value: Any, info: ValidationInfo) -> StoredForecast | ModelForecas
 
 class _ForecastSchema:
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
-        shared = handler.resolve_ref_schema(options_schema(ModelForecast, handler))["properties"]  # type: ignore[arg-type]
-        models = [
-            {
-                "type": "object",
-                "properties": shared
-                | handler.resolve_ref_schema(options_schema(model, handler))["properties"]
-                | {"model": {"const": name}},
-                "required": ["model"],
-                "additionalProperties": False,
-            }
-            for name, model in installed().all(Model).items()
-        ]
+        shared = handler.resolve_ref_schema(options_schema(ModelForecast, handler))  # type: ignore[arg-type]
+        models = schemas_with_model(shared, Model, handler)
         return {"anyOf": [options_schema(StoredForecast, handler), *models]}  # type: ignore[arg-type]
 
 
 Forecast = Annotated[Any, PlainValidator(_forecast), PlainSerializer(dump_with_model), _ForecastSchema()]
 NamedTraining = Annotated[
     Any,
-    PlainValidator(lambda value, info: validate(Training, value, "", info.context)),
+    PlainValidator(lambda value, info: validate(Training, value, "", info.context), json_schema_input_type=Training),
     PlainSerializer(dump_with_model),
-    WithJsonSchema({"type": "object", "required": ["model", "data"]}),
 ]
 
 
@@ -206,11 +193,14 @@ class Experiment(Options):
         return self._folder
 
 
+def demos() -> dict[str, Path]:
+    return {path.stem.removeprefix("demo-"): path for path in bundled_folder("examples").glob("demo-*.yaml")}
+
+
 def load_demo(name: str) -> Experiment:
-    demos = {path.stem.removeprefix("demo-"): path for path in bundled_folder("examples").glob("demo-*.yaml")}
-    if name not in demos:
-        raise InputError(f"There is no demo '{name}'. {suggestion(name, demos)}")
-    return load_experiment(demos[name])
+    if name not in demos():
+        raise InputError(f"There is no demo '{name}'. {suggestion(name, demos())}")
+    return load_experiment(demos()[name])
 
 
 def load_experiment(path: Path) -> Experiment:

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PlainSerializer, ValidationInfo, W
 
 from wxlens.data import Duration, EndTime, LocalPath, SourceSpec, Time
 from wxlens.data.documents import read_yaml, validate
-from wxlens.experiment.keys import Listed, with_model
+from wxlens.experiment.keys import Listed, schemas_with_model, with_model
 from wxlens.modelling import TorchModel
 from wxlens.modelling.course import Course
 
@@ -42,6 +42,15 @@ class Training(Course):
         if not (isinstance(value, dict) and "model" in value):
             return value
         return with_model(value, [*cls.model_fields, "iterations"], info.context)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
+        own = handler.resolve_ref_schema(handler(schema))
+        if "properties" in own:
+            own["properties"]["iterations"] = {"type": "integer", "description": "In place of `schedule`: one stage."}
+            own["anyOf"] = schemas_with_model(own, TorchModel, handler)
+            del own["properties"], own["additionalProperties"]
+        return own
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> "Training":
