@@ -19,7 +19,7 @@ entries:
     user_parameters: {}
     kwargs: {data: "{data(bucket)}"}
     metadata:
-      description: The IFS to 10 days, and from 06 and 18 UTC to 90 hours
+      description: The IFS to 10 days (06 and 18 UTC, 90 hours), and since 2026-05-12 as far as its ensemble
       wxlens:
         accumulation: since_start
         archive:
@@ -32,8 +32,9 @@ entries:
             - path: "{init:%Y%m%d/%H}z/ifs/0p25/scda/{init:%Y%m%d%H}0000-{lead}h-scda-fc.grib2"
               last: &before_50r1 2026-05-12T00
               hours: [6, 18]
-              leads: &short [{to: 90h, every: 3h}]
-            - {path: *oper, first: &since_50r1 2026-05-12T06, hours: [6, 18], leads: *short}
+              leads: [{to: 90h, every: 3h}]
+            - {path: *oper, first: &since_50r1 2026-05-12T06, hours: [6, 18], leads: &early [{to: 144h, every: 3h}]}
+            - {path: *oper, first: *since_50r1, hours: [0, 12], leads: [{start: 246h, to: 360h}]}
 
   ifs-ens:
     <<: *entry
@@ -47,7 +48,7 @@ entries:
           files:
             - path: &enfo "{init:%Y%m%d/%H}z/ifs/0p25/enfo/{init:%Y%m%d%H}0000-{lead}h-enfo-ef.grib2"
               last: *before_50r1
-              leads: &early [{to: 144h, every: 3h}]
+              leads: *early
               members: [0..50]
             - {path: *enfo, last: *before_50r1, hours: [0, 12], leads: &late [{start: 150h, to: 360h}], members: [0..50]}
             # Since then the control is the single forecast.

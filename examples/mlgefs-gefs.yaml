@@ -1,21 +1,12 @@
 # NCEP's machine-learned ensemble against its physics ensemble, as in the MLGEFS study: see docs/ensemble-study.md.
 # The public MLGEFS archive runs from 2025-04-29 to 2025-12-17, so these starts stand in for the study's two of 2024.
-#
-# It reads GRIB2 files that you have downloaded into `data/` beside this file, laid out as in the buckets:
-#   s3://noaa-nws-graphcastgfs-pds/EAGLE_ensemble/pmlgefs.YYYYMMDD/00/forecasts_13_levels_{c00,p01..p30}_model_*/
-#   s3://noaa-gefs-pds/gefs.YYYYMMDD/00/atmos/pgrb2ap5/ge{c00,p01..p30}.t00z.pgrb2a.0p50.fFFF
-#   s3://noaa-gfs-bdp-pds/gdas.YYYYMMDD/HH/atmos/gdas.tHHz.pgrb2.0p25.f000, for the 16 days after each start
-# The fields used are TMP at 2 m, PRMSL, HGT at 500 hPa, PRES at the surface where there is one, and TMP with RH or
-# SPFH from 1000 to 700 hPa. GEFS has pressure levels at 0.5° only, so all is compared on that grid.
+# GEFS has pressure levels at 0.5° only, so all is compared on that grid.
+# It fetches single fields, tens of gigabytes in all. If it is stopped, the same command goes on from there.
 name: mlgefs-gefs
-truth: data/noaa-gfs-bdp-pds/gdas.*/*/atmos/gdas.t*z.pgrb2.0p25.f000
+truth: noaa.gdas
 forecasts:
-  MLGEFS:
-    source: data/noaa-nws-graphcastgfs-pds/EAGLE_ensemble/pmlgefs.*/00/forecasts_13_levels_*/pmlgefs[cp]*.pgrb2.0p25.f???
-    pattern: /pmlgefs{member}.t00z.*
-  GEFS:
-    source: data/noaa-gefs-pds/gefs.*/00/atmos/pgrb2ap5/ge[cp]*.pgrb2a.0p50.f???
-    pattern: /ge{member}.t00z.*
+  MLGEFS: noaa.mlgefs
+  GEFS: noaa.gefs
 baseline: GEFS
 inits: [2025-07-01T00, 2025-12-01T00]
 leads: {start: 6h, to: 16d, every: 6h}

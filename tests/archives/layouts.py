@@ -23,7 +23,10 @@ NCEP = {
     "sp": "PRES:surface",
     "orog": "HGT:surface",
     APCP: "APCP:surface",
-    "gh": "HGT", "t": "TMP", "q": "SPFH", "r": "RH",
+    "gh": "HGT",
+    "t": "TMP",
+    "q": "SPFH",
+    "r": "RH",
 }
 
 

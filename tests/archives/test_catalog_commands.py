@@ -64,6 +64,14 @@ def test_a_request_outside_the_coverage_is_refused_before_any_download(mirror, c
     assert not mirror.seen
 
 
+def test_starts_partly_outside_the_coverage_are_left_out_with_a_note(mirror):
+    mirror.makers.append(maker(GFS.replace("atmos/", ""), usual_ncep))
+    results = wxlens.score("noaa.gfs", "noaa.gdas", inits=["2020-12-31", "2021-01-01"], leads="1d", variables="t2m")
+    assert pick(results, "bias", "cases") == 1
+    assert "leaves out 1 start asked for" in str(results.run.notes)
+    assert not any("20201231" in each.key for each in mirror.seen)
+
+
 def test_check_tries_every_entry_and_fails_if_one_does(mirror, cli):
     mirror.makers.append(maker(GFS, usual_ncep))
     assert "t2m at 2024-05-01T06:00 is 271.56 to 271.56 K" in cli("catalog", "check", "noaa.gfs", "--day", "2024-05-01")

@@ -116,6 +116,13 @@ def test_the_command_in_the_docs(mirror, cli):
     assert not mirror.bytes_sent("temperature/")
 
 
+def test_check_reads_a_field_of_each_kind_of_store(mirror, cli):
+    serve(mirror, names=["era5", "climatology", "neuralgcm-ens"])
+    shown = cli("catalog", "check", "wb2.era5", "wb2.climatology", "wb2.neuralgcm-ens")
+    assert "wb2.era5: 5 variables; t2m at 2020-01-02T12:00 is 267 to 287 K" in shown
+    assert "t2m is 262.5 to 282.5 K" in shown
+
+
 def test_the_example(mirror):
     serve(mirror)
     results = wxlens.run(Path(__file__).parents[2] / "examples/weatherbench.yaml")

@@ -1,7 +1,7 @@
-"""examples/climate-*.yaml, on small simulated files that are laid out as in the archives."""
+"""examples/climate-*.yaml, on simulated replicas of their archives."""
 
 import re
-import shutil
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,8 @@ import xarray as xr
 import yaml
 
 import wxlens
+from archives.layouts import ARCO, aiwp_file, aiwp_key, arco_objects
+from archives.replica import mirrored
 from climate.records import dates, noted
 from synthetic import pick
 
@@ -25,33 +27,31 @@ def weather(times, lat=LAT, lon=LON):
     return (series.values[:, None, None] + np.zeros((len(lat), len(lon)))).astype("f4")
 
 
-def write_era5(data, name, times, lat=LAT, lon=LON):
-    (data / "era5").mkdir(parents=True)
-    for number, part in enumerate(np.array_split(np.arange(len(times)), 2)):
-        field = (("valid_time", "latitude", "longitude"), weather(times[part], lat, lon), {"units": "K"})
-        coords = {"valid_time": times[part], "latitude": lat, "longitude": lon, "number": 0}
-        xr.Dataset({name: field}, coords).to_netcdf(data / "era5" / f"{name}_{number}.nc")
+@pytest.fixture
+def mirror(monkeypatch, tmp_path):
+    with mirrored(monkeypatch, tmp_path / "cache") as server:
+        yield server
 
 
-def test_the_aiwp_archive(tmp_path):
-    write_era5(tmp_path / "data", "t2m", dates("1979-01-01", "2025-02-28 18:00", "6h", (11, 12, 1, 2)))
+def serve_era5(mirror, name, times, lat=LAT, lon=LON):
+    """In longer chunks than ARCO's, to save requests."""
+    mirror.put(ARCO, arco_objects(times, {name: ("K", weather(times, lat, lon))}, lat, lon, hours_per_chunk=10_000))
+
+
+def test_the_aiwp_archive(mirror, tmp_path):
+    serve_era5(mirror, "2m_temperature", dates("1979-01-01", "2025-02-28 23:00", "h", (11, 12, 1, 2)))
     starts = pd.DatetimeIndex([f"{year}-01-{day}" for year in (2021, 2023, 2025) for day in (10, 11, 12, 13)])
     for model, bias in (("FOUR_v200_GFS", -1), ("PANG_v100_GFS", -0.5)):
         for start in [*starts[model.startswith("PANG") :], pd.Timestamp("2025-01-10 12:00")]:
             times = pd.date_range(start, periods=41, freq="6h")
-            path = (
-                tmp_path / f"data/noaa-oar-mlwp-data/{model}/{start:%Y/%m%d}/{model}_{start:%Y%m%d%H}_f000_f240_06.nc"
-            )
-            path.parent.mkdir(parents=True, exist_ok=True)
-            field = (
-                ("time", "latitude", "longitude"),
-                weather(times) + bias * (times > start)[:, None, None],
-                {"units": "K"},
-            )
-            xr.Dataset({"t2": field}, {"time": times, "latitude": LAT, "longitude": LON}).to_netcdf(path)
-    example = ROOT / "examples" / "climate-aiwp.yaml"
-    results = wxlens.run(shutil.copy(example, tmp_path))
-    assert len(results.tree.children) == len(yaml.safe_load(example.read_text())["metrics"])
+            field = {"t2": ("K", weather(times) + bias * (times > start)[:, None, None])}
+            mirror.objects[aiwp_key(model, start)] = aiwp_file(tmp_path / "one.nc", start, field, LAT, LON)
+    example = yaml.safe_load((ROOT / "examples" / "climate-aiwp.yaml").read_text("utf-8"))
+    results = wxlens.run(example | {"inits": [*starts, "2025-01-10T12", "2025-01-20"]})
+    assert len(results.tree.children) == len(example["metrics"])
+    assert set(pick(results, "climate_bias", "cases")) == {11}
+    assert not noted(results, "00, 01, 02")
+    assert not any(record.failures for record in results.run.forecasts.values())
     assert noted(results, "as another forecast lacks them")
     for forecast, bias in (("FourCastNet", -1), ("Pangu", -0.5), ("persistence", 0)):
         found = {"forecast": forecast, "lead_hours": 216}
@@ -61,20 +61,23 @@ def test_the_aiwp_archive(tmp_path):
     assert pick(results, "training_exposure", part="hot").max() == 0
 
 
-def test_ace2_for_three_days(real_data, tmp_path):
+def test_ace2_for_three_days(mirror, real_data, tmp_path, monkeypatch):
     """With a small ACE2 of random weights. Three days of spring and winter stand in for the 71 years."""
-    given, folder = real_data.parent / "models" / "ace2", tmp_path / "data" / "ACE2-ERA5"
-    for name in ("forcing_data", "initial_conditions"):
-        (folder / name).mkdir(parents=True)
-    shutil.copy(given / "ace2_tiny_ckpt.tar", folder / "ace2_era5_ckpt.tar")
+    given, repository = real_data.parent / "models" / "ace2", "huggingface.co/allenai/ACE2-ERA5/resolve/main"
+    mirror.objects[f"{repository}/ace2_era5_ckpt.tar"] = (given / "ace2_tiny_ckpt.tar").read_bytes()
     times = dates("2010-02-27", "2010-03-01 18:00", "6h")
     for source, target, own in (
         ("forcing_data/forcing_2020.nc", "forcing_data/forcing_2010.nc", times),
         ("initial_conditions/ic_2020.nc", "initial_conditions/ic_1940.nc", times[:1]),
     ):
         stored = xr.load_dataset(given / source).drop_encoding()
-        stored.isel(time=np.arange(len(own)) % 4).assign_coords(time=own).to_netcdf(folder / target)
-    write_era5(tmp_path / "data", "skt", dates("1940-01-01", "2022-12-31 18:00", "6h"), [45.0, 25], [260.0, 285])
+        stored.isel(time=np.arange(len(own)) % 4).assign_coords(time=own).to_netcdf(tmp_path / "one.nc")
+        mirror.objects[f"{repository}/{target}"] = (tmp_path / "one.nc").read_bytes()
+    download = urllib.request.urlopen
+    monkeypatch.setattr(
+        urllib.request, "urlopen", lambda url, **keys: download(f"{mirror.url}/{url.partition('://')[2]}", **keys)
+    )
+    serve_era5(mirror, "skin_temperature", dates("1940-01-01", "2022-12-31 18:00", "6h"), [45.0, 25], [260.0, 285])
     text = (ROOT / "examples" / "climate-ace2.yaml").read_text()
     text = text.replace("[1940-01-01, 2010-12-31]", "[2010-02-27, 2010-03-01]").replace("season: JJA", "season: MAM")
     (tmp_path / "ace2.yaml").write_text(text)
@@ -95,7 +98,7 @@ def test_ace2_for_three_days(real_data, tmp_path):
 
 
 def test_the_docs_name_a_metric_for_every_figure():
-    rows = re.findall(r"^\| (\d)\w?[^|]*\|.*?\| `(\w+)`", (ROOT / "docs" / "climate-study.md").read_text(), re.M)
-    assert {int(figure) for figure, _ in rows} == {1, 2, 3, 4, 5}
+    rows = re.findall(r"^\| (\d[^|]*)\|.*?\| `(\w+)`", (ROOT / "docs" / "climate-study.md").read_text(), re.M)
+    assert {int(figure) for figures, _ in rows for figure in re.findall(r"\d", figures)} == {1, 2, 3, 4, 5}
     examples = "".join(path.read_text() for path in (ROOT / "examples").glob("climate-*.yaml"))
     assert all(f"- {metric}" in examples for _, metric in rows)

@@ -1,64 +1,49 @@
-"""examples/mlgefs-gefs.yaml, on small simulated GRIB2 files that are laid out as in the archives."""
+"""examples/mlgefs-gefs.yaml, on a simulated replica of its archives."""
 
-import itertools
 import re
-import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import pytest
 import yaml
 
 import wxlens
-from gribs import write_grib
+from archives.layouts import GFS, MLGEFS, gefs, maker, ncep_file
+from archives.replica import mirrored
 from synthetic import pick
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "mlgefs-gefs.yaml"
 MEMBERS = ("c00", "p01", "p02")
-SURFACE = {"2t": (285, 2), "prmsl": (101_000, 300)}
 LEVELS = {("gh", 500): (5600, 30), ("t", 1000): (288, 2), ("t", 850): (280, 2), ("t", 700): (272, 2)}
 HUMIDITY = {"q": (0.004, 0.0005), "r": (60, 5)}
 
 
-def write(path, random, step, humidity, **keys):
+def files(step, humidity, warmth=0):
     lat, lon = np.arange(42, 37.9, -step), np.arange(260, 264.1, step)
-    fields = {(name, None): size for name, size in SURFACE.items()} | LEVELS
+    fields = {("2t", None): (285 + warmth, 2), ("prmsl", None): (101_000, 300)} | LEVELS
     fields |= {(humidity, level): HUMIDITY[humidity] for level in (1000, 850, 700)}
     fields |= {("sp", None): (97_000, 300)} if humidity == "r" else {}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_grib(
-        path,
-        [
-            {"values": random.normal(*size, (len(lat), len(lon))), "name": name, "lat": lat, "lon": lon}
-            | ({"typeOfLevel": "isobaricInhPa", "level": level} if level else {})
-            | {"step": keys["lead"], "start": f"{keys['start']:%Y%m%d%H}", "member": keys.get("member")}
-            for (name, level), size in fields.items()
-        ],
-    )
-    path.with_name(f"{path.name}.idx").write_text("1:0:d=2025070100:TMP:2 m above ground:anl:\n")
+
+    def make(key, start, lead, member):
+        random = np.random.default_rng(zlib.crc32(key.encode()))
+        values = [(*name, random.normal(*size, (len(lat), len(lon)))) for name, size in fields.items()]
+        return ncep_file(key, start, lead, values, lat=lat, lon=lon)
+
+    return make
 
 
-def write_archives(data):
-    random = np.random.default_rng(0)
-    for start, lead in itertools.product(pd.to_datetime(["2025-07-01", "2025-12-01"]), (6, 168)):
-        valid = start + pd.Timedelta(hours=lead)
-        name = f"noaa-gfs-bdp-pds/gdas.{valid:%Y%m%d/%H}/atmos/gdas.t{valid:%H}z.pgrb2.0p25.f000"
-        write(data / name, random, 0.25, "r", start=valid, lead=0)
-        physics = data / f"noaa-gefs-pds/gefs.{start:%Y%m%d}/00/atmos/pgrb2ap5"
-        learned = data / f"noaa-nws-graphcastgfs-pds/EAGLE_ensemble/pmlgefs.{start:%Y%m%d}/00"
-        for number, member in enumerate(MEMBERS):
-            name = f"ge{member}.t00z.pgrb2a.0p50.f{lead:03}"
-            write(physics / name, random, 0.5, "r", start=start, lead=lead, member=number)
-            name = f"forecasts_13_levels_{member}_model_{number}/pmlgefs{member}.t00z.pgrb2.0p25.f{lead:03}"
-            write(learned / name, random, 0.25, "q", start=start, lead=lead)
-        (physics / f"geavg.t00z.pgrb2a.0p50.f{lead:03}").write_text("no member")
-
-
-def test_one_file_gives_every_figure(tmp_path):
-    write_archives(tmp_path / "data")
-    results = wxlens.run(shutil.copy(EXAMPLE, tmp_path))
-    assert len(results.tree.children) == len(yaml.safe_load(EXAMPLE.read_text())["metrics"])
+def test_one_file_gives_every_figure(monkeypatch, tmp_path):
+    """With three of the members and two of the leads."""
+    experiment = yaml.safe_load(EXAMPLE.read_text("utf-8")) | {"leads": ["6h", "7d"]}
+    experiment["forecasts"] = {name: {"source": entry, "members": 3} for name, entry in experiment["forecasts"].items()}
+    with mirrored(monkeypatch, tmp_path) as mirror:
+        mirror.makers += [maker(GFS, files(0.25, "r")), maker(MLGEFS, files(0.25, "q", warmth=3))]
+        mirror.makers += [maker(gefs("pgrb2ap5", r"pgrb2a\.0p50"), files(0.5, "r", warmth=-2))]
+        results = wxlens.run(experiment)
+    assert pick(results, "bias", variable="t2m") == pytest.approx([3] * 4 + [-2] * 4, abs=0.5)
+    assert len(results.tree.children) == len(experiment["metrics"])
     for label, node in results.tree.children.items():
         assert list(node.forecast) == ["MLGEFS", "GEFS"], label
         if "value" not in node:

@@ -271,4 +271,4 @@ def _check_templates(kwargs: Any, values: Mapping[str, Any], place: str) -> None
         except InputError:
             raise
         except ValueError as error:
-            raise InputError(f"{place}: in '{text}', {error}.") from None
+            raise InputError(f"{place}: in '{without_secrets(text)}', {error}.") from None

@@ -146,8 +146,10 @@ def _written(document: Any, flow: bool = False) -> str:
 
 def _inserted(text: str, section: str, item: dict[str, Any]) -> str:
     """As the first of its section."""
-    root, newline = yaml.compose(text, yaml.SafeLoader), "\r\n" if "\r\n" in text else "\n"
-    key, parent = next(((key, value) for key, value in root.value if key.value == section), (None, root))
+    root: Any = yaml.compose(text, yaml.SafeLoader)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    found: list[Any] = [pair for pair in root.value if pair[0].value == section] or [(None, root)]
+    key, parent = found[0]
     item = item if key else {section: item}
     if getattr(parent, "flow_style", False) and (parent.value or not key or root.flow_style):
         at = text.index("{", parent.start_mark.index) + 1

@@ -7,9 +7,10 @@ import numpy as np
 
 from wxlens.data import DAY, InputError, SourceSpec, count, format_time
 from wxlens.data.library import Library
-from wxlens.data.remote.archive import Archive, Wanted
+from wxlens.data.remote.archive import Archive, Wanted, format_end
 from wxlens.experiment import Experiment, ModelForecast
 from wxlens.experiment.selection import Starts
+from wxlens.plugin.series import SeriesMetric
 
 _LONGEST_ARCHIVED_LEAD = 35 * DAY
 _USUAL_LONGEST_LEAD = 16 * DAY
@@ -27,7 +28,7 @@ def within_coverage(experiment: Experiment, library: Library) -> Experiment:
         first, last = max(each[0] for each in usual), min(each[1] for each in usual)
         if first > last:
             covered = "; ".join(
-                f"{own.label} covers {each.coverage}" for own, each in zip(stored, archives, strict=True) if each
+                f"{spec.label} covers {each.coverage}" for spec, each in zip(stored, archives, strict=True) if each
             )
             raise InputError(f"Name the starts to compare (`inits`, or --inits FIRST/LAST): {covered}.")
         experiment = experiment.model_copy(update={"inits": Starts().model_copy(update={"start": first, "end": last})})
@@ -36,7 +37,8 @@ def within_coverage(experiment: Experiment, library: Library) -> Experiment:
     inits, leads = experiment.inits or Starts(), experiment.leads
     first = min(inits.only) if inits.only else -_EVER if inits.start is None else inits.start
     last = max(inits.only) if inits.only else _EVER if inits.end is None else inits.end
-    longest = leads and (max(leads.only) if leads.only else leads.to)
+    longest = None if leads is None else max(leads.only) if leads.only else leads.to
+    own: dict[int, dict[str, Any]] = {}
     starters = [*stored, *(each.initial or each.truth or experiment.truth for each in forecasts if _starts_anew(each))]
     for spec in filter(None, starters):
         if (archive := library.archive(spec)) and archive.first is not None:
@@ -44,16 +46,18 @@ def within_coverage(experiment: Experiment, library: Library) -> Experiment:
             first, last = max(first, archive.first), min(last, archive.end)
             if any(spec is each for each in stored):
                 keeps = None if inits.every and inits.start is None else inits.keeps
-                library.wanted_of[id(spec)] = Wanted(keeps=keeps, notes=notes + outside)
+                own[id(spec)] = {"keeps": keeps, "notes": notes + outside}
     reach = longest if longest is not None else _LONGEST_ARCHIVED_LEAD if archives and all(archives) else _EVER
     for spec in filter(None, (each.truth or experiment.truth for each in forecasts)):
         if (archive := library.archive(spec)) and archive.first is not None:
             _check_overlap(spec, archive, first, last + reach, "valid times")
 
-    if first > -_EVER and last < _EVER:
-        period = first, last + (_USUAL_LONGEST_LEAD if longest is None else longest)
-        library.wanted = Wanted(period)
-        library.wanted_of = {key: dataclasses.replace(each, period=period) for key, each in library.wanted_of.items()}
+    is_bounded = first > -_EVER and last < _EVER
+    library.wanted = Wanted(
+        (first, last + (_USUAL_LONGEST_LEAD if longest is None else longest)) if is_bounded else None,
+        without_gaps=any(isinstance(metric, SeriesMetric) for metric in experiment.metrics or ()),
+    )
+    library.wanted_of = {key: dataclasses.replace(library.wanted, **changes) for key, changes in own.items()}
     return experiment
 
 
@@ -64,7 +68,7 @@ def _starts_anew(forecast: Any) -> bool:
 def _between(first: int, last: int) -> str:
     if last >= _EVER or first <= -_EVER:
         return f"from {format_time(first)} on" if last >= _EVER else f"up to {format_time(last)}"
-    return " to ".join(dict.fromkeys(format_time(each).removesuffix("T23:59:59") for each in (first, last)))
+    return " to ".join(dict.fromkeys(map(format_end, (first, last))))
 
 
 def _check_overlap(spec: SourceSpec, archive: Archive, first: int, last: int, noun: str) -> None:

@@ -28,6 +28,9 @@ class DailyModel(ModelSource):
         initial, cases = on_the_hour(self._inputs.timeline(self._initial, name)), self.rollout.cases
         starts, days = np.unique(cases.init), midnight(stamps(initial.cases))
         rows = np.flatnonzero(np.isin(days, midnight(starts)))
+        # At the hours that models have, so that an hourly truth is not read in full for it alone.
+        if not initial.cases.span.any() and set(range(0, DAY, _SAMPLING)) < set(own_hours(initial, initial.cases)):
+            rows = rows[initial.cases.valid[rows] % _SAMPLING == 0]
         later = np.unique(midnight(cases.valid) - midnight(cases.init))[:, None]
         init, valid = starts[np.searchsorted(midnight(starts), days[rows])], initial.cases.valid[rows] + later
         return initial.subset(

@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
-from wxlens.data.errors import InputError, listing
+from wxlens.data.errors import InputError, count, listing
 from wxlens.data.fields import Cases
 from wxlens.data.options import Options
 from wxlens.data.parallel import Item, Outcome
+from wxlens.data.remote.journal import Journal
 from wxlens.data.remote.transport import overlapped_map
 from wxlens.data.times import DAY, HOUR, Duration, EndTime, Seconds, Time, format_time
 
@@ -86,6 +87,11 @@ class Files(Options):
     def listed_leads(self) -> frozenset[int]:
         return frozenset(lead for each in self.leads for lead in range(each.start, each.to + 1, each.every))
 
+    @functools.cached_property
+    def sample_lead(self) -> int:
+        """The first from 6 hours on, by when a forecast has all its fields."""
+        return min(self.listed_leads or {0}, key=lambda lead: (lead < 6 * HOUR, abs(lead - 6 * HOUR)))
+
     @property
     def mixes_members(self) -> bool:
         return len(self.members) > 1 and "{member" not in self.path and "{number" not in self.path
@@ -111,6 +117,8 @@ class Wanted:
     keeps: Callable[[Seconds], NDArray[np.bool_]] | None = None
     """Which starts it takes, if it takes no others."""
     notes: tuple[str, ...] = ()
+    without_gaps: bool = False
+    """It must know beforehand which starts are there, as a series does."""
 
 
 class Archive(Options):
@@ -146,8 +154,7 @@ class Archive(Options):
     def coverage(self) -> str:
         if self.first is None:
             return ""
-        first, last = (format_time(each).removesuffix("T00:00").split("T23:59")[0] for each in (self.first, self.end))
-        return f"{first} on" if self.last is None else f"{first} to {last}"
+        return format_end(self.first) + (" on" if self.last is None else f" to {format_end(self.last)}")
 
     def starts(self, wanted: Wanted, label: str) -> Seconds:
         first = self.first or 0
@@ -159,6 +166,21 @@ class Archive(Options):
                 f"{label} has none of the starts asked for. It covers {self.coverage}, at the hours {listing(hours)}."
             )
         return np.asarray(starts[kept])
+
+    def present(self, starts: Seconds, wanted: Wanted, journal: Journal, label: str) -> Seconds:
+        """If that is wanted, only the starts of which a first file exists, at one request for each."""
+        if not wanted.without_gaps:
+            return starts
+        found = np.zeros(len(starts), bool)
+        for files in self.files:
+            rows = np.flatnonzero(files.has(starts) & ~found)
+            endings = [files.ending(init, files.sample_lead, files.members[0]) for init in starts[rows].tolist()]
+            distinct = list(dict.fromkeys(endings))
+            exists = dict(zip(distinct, overlapped_map(journal.has, distinct), strict=True))
+            found[rows] = [exists[ending] for ending in endings]
+        if not found.any():
+            raise InputError(f"{label} has no file of the {count(len(starts), 'start')} asked for, at {journal.url}.")
+        return starts[found]
 
     def cases(self, starts: Seconds) -> Cases:
         """All that its patterns name, whether or not the files are there."""
@@ -188,6 +210,11 @@ class Archive(Options):
             yield list(dict.fromkeys([*within[: most // 2].tolist(), *within[spread].tolist()]))
 
 
+def format_end(moment: int) -> str:
+    """Of a period. A day's first or last second is shown as the day."""
+    return format_time(moment).removesuffix("T00:00").split("T23:59")[0]
+
+
 def first_found(look: Callable[[Item], Outcome | None], places: Sequence[Item]) -> Outcome | None:
     """The first place is nearly always right. After it, ever more are tried at once."""
     done = 0
@@ -199,7 +226,5 @@ def first_found(look: Callable[[Item], Outcome | None], places: Sequence[Item]) 
 
 
 def none_found(label: str, tried: list[str]) -> InputError:
-    return InputError(
-        f"{label} has none of the {len(tried):,} files that were looked for, such as {tried[0]}. "
-        "The archive has a gap at those times, or has moved."
-    )
+    which = f"none of the {len(tried):,} files that were looked for, such as" if tried[1:] else "no file"
+    return InputError(f"{label} has {which} {tried[0]}. The archive has a gap there, or has moved.")

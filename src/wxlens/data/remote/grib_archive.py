@@ -24,7 +24,7 @@ from wxlens.data.remote.journal import Journal
 from wxlens.data.remote.messages import field_in
 from wxlens.data.remote.transport import overlapped_map
 from wxlens.data.spans import described_spans
-from wxlens.data.times import HOUR, format_duration, format_time
+from wxlens.data.times import format_duration, format_time
 from wxlens.data.units import conversion, tidy_units
 
 _RECORDS_KEPT = 400_000
@@ -54,7 +54,7 @@ class GribArchive:
     def contents(self, wanted: Wanted, label: str) -> Contents:
         if unusable := _FOR_OTHER_FILES & self._description.model_fields_set:
             raise InputError(f"{label} takes its names and times from its indexes. Leave out {listing(unusable)}.")
-        starts = self._archive.starts(wanted, label)
+        starts = self._archive.present(self._archive.starts(wanted, label), wanted, self._journal, label)
         samples = self._samples(self._archive.samples(starts, wanted), label)
         holders: dict[str, list[_Sample]] = {}
         for sample in samples:
@@ -94,7 +94,7 @@ class GribArchive:
 
         def look(place: _Place) -> _Sample | None:
             index = self._index(Files.ending(*place))
-            return index and _Sample(*place, index)
+            return _Sample(*place, index) if index else None
 
         for tries in map(self._places, rounds):
             if samples := list(filter(None, overlapped_map(functools.partial(first_found, look), tries))):
@@ -105,8 +105,7 @@ class GribArchive:
     def _places(self, starts: list[int]) -> list[list[_Place]]:
         tries: dict[tuple[str, bool], list[_Place]] = {}
         for (turn, init), files in itertools.product(enumerate(starts), self._archive.files):
-            later = min(files.listed_leads, key=lambda lead: (lead < 6 * HOUR, abs(lead - 6 * HOUR)))
-            for lead in ({0, later} & files.listed_leads) if files.has(init) else ():
+            for lead in ({0, files.sample_lead} & files.listed_leads) if files.has(init) else ():
                 member = files.members[turn % 2 % len(files.members)]
                 tries.setdefault((files.path, lead > 0), []).append((files, init, lead, member))
         return list(tries.values())
@@ -200,7 +199,7 @@ class GribArchive:
             raise InputError(f"{place} lies on another grid ({grid}) than the rest ({self._grid}). Narrow `inits`.")
         own = tidy_units(header.units)
         try:
-            return reorder(conversion(own, units)(values) if own and units and own != units else values)
+            return np.asarray(reorder(conversion(own, units)(values) if own and units and own != units else values))
         except InputError as error:
             raise InputError(f"{place}: {error}. If its label is wrong, give the source `units`.") from None
 

@@ -53,7 +53,7 @@ def index_address(address: str, suffix: str) -> str:
 def fetch_index(address: str) -> Index | None:
     """As a range, whose answer states its length: an index that broke off would seem to lack fields."""
     answer = get(address, 0)
-    return answer and Index(parse_index(answer.content, public_url(address)))
+    return Index(parse_index(answer.content, public_url(address))) if answer else None
 
 
 def parse_index(content: bytes, origin: str) -> list[Record]:

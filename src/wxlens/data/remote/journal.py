@@ -31,13 +31,16 @@ class Journal:
     def address(self, ending: str) -> str:
         return self._access.address(extended(self._root, ending))
 
+    def has(self, ending: str) -> bool:
+        return get(self.address(ending), 0, 1) is not None
+
     def read(self, ending: str, start: int | None = None, stop: int | None = None) -> bytes | None:
         """From the cache if the object's version is still the same. None if there is no such object."""
 
         def fetch() -> bytes | None:
             # The answer to a range states its length, so nothing that broke off is kept.
             answer = get(self.address(ending), start or 0, stop)
-            return answer and f"{answer.version}\n".encode() + answer.content
+            return f"{answer.version}\n".encode() + answer.content if answer else None
 
         def holds(entry: bytes) -> bool:
             return self._holds((ending, entry[: entry.index(b"\n")].decode()))

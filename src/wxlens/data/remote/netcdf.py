@@ -16,7 +16,15 @@ from wxlens.data.readers.chunks import ChunkedArray
 from wxlens.data.remote.objects import RemoteFile
 from wxlens.data.remote.transport import overlapped_map
 
-_BOOKKEEPING = ("CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_Netcdf4Dimid", "_Netcdf4Coordinates")
+_BOOKKEEPING = (
+    "CLASS",
+    "NAME",
+    "DIMENSION_LIST",
+    "REFERENCE_LIST",
+    "_Netcdf4Dimid",
+    "_Netcdf4Coordinates",
+    "_NCProperties",
+)
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _CONTIGUOUS, _UNWRITTEN = 1, 2**64 - 1
 
@@ -27,7 +35,7 @@ class NotByChunkError(InputError):
 
 def open_netcdf(file: RemoteFile, group: str | None = None) -> xr.Dataset:
     """Lazily, and with nothing decoded."""
-    import pyfive
+    import pyfive  # type: ignore[import-untyped]
 
     try:
         root, lock = pyfive.File(file.stream())[group or "."], threading.Lock()
@@ -63,7 +71,7 @@ def _variable(file: RemoteFile, array: Any, lock: Any) -> xr.Variable:
         raise NotImplementedError(f"the dimensions of {array.name}")
     if array.ndim < 2 or array.dtype.kind not in "fiu" or not (array.chunks or array.id.layout_class == _CONTIGUOUS):
         values = np.array(array[()])
-        values = np.vectorize(_plain, [object])(values) if values.dtype.kind == "O" else values
+        values = np.vectorize(_plain, [object])(values) if array.dtype.kind == "O" else values
         return xr.Variable(dims, values.astype(values.dtype.newbyteorder("=")), _attributes(array))
     encoding = {"is_remote": True, "preferred_chunks": dict(zip(dims, array.chunks or (), strict=False))}
     return xr.Variable(dims, indexing.LazilyIndexedArray(_Chunks(file, array, lock)), _attributes(array), encoding)
@@ -94,7 +102,7 @@ class _Chunks(ChunkedArray):
         return found and (found.byte_offset, found.size, found.filter_mask)
 
     def _place(self, number: tuple[int, ...], within: tuple[slice, ...], target: NDArray[Any]) -> None:
-        from pyfive.core import InvalidHDF5File
+        from pyfive.core import InvalidHDF5File  # type: ignore[import-untyped]
 
         try:
             if (found := self._find(number)) is None:

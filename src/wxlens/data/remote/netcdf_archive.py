@@ -12,7 +12,7 @@ from wxlens.data.remote.cache import Recent
 from wxlens.data.remote.journal import Journal
 from wxlens.data.remote.netcdf import open_netcdf
 from wxlens.data.remote.objects import RemoteFile
-from wxlens.data.remote.transport import get, overlapped_map
+from wxlens.data.remote.transport import overlapped_map
 from wxlens.data.source import GriddedSource, Provenance, Source
 from wxlens.data.times import format_time
 
@@ -25,11 +25,11 @@ class NetcdfArchive(Source):
     ) -> None:
         self._journal, self._archive, self._description = journal, archive, description
         self._files = Recent[GriddedSource | None](_FILES_KEPT)
-        starts = archive.starts(wanted, origin.label)
+        starts = archive.present(archive.starts(wanted, origin.label), wanted, journal, origin.label)
         self._cases = cases = archive.cases(starts)
         rows = np.searchsorted(cases.init, np.concatenate(list(archive.samples(starts, wanted))))
         tried = list(dict.fromkeys(self._ending(cases[row : row + 1]) for row in rows))
-        found = first_found(lambda ending: get(journal.address(ending), 0, 1) and ending, tried)
+        found = first_found(lambda ending: ending if journal.has(ending) else None, tried)
         if not (sample := found and self._file(found)):
             raise none_found(origin.label, [journal.url + ending for ending in tried])
         self._sample = sample

@@ -33,7 +33,7 @@ class RemoteFile:
     def open(cls, address: str) -> "RemoteFile | None":
         """None if there is no such object. A signed address allows GET only, so the first block stands in for HEAD."""
         answer = get(address, 0, BLOCK)
-        return answer and cls(address, answer.size or 0, answer.version or unknown_version(), answer.content)
+        return cls(address, answer.size or 0, answer.version or unknown_version(), answer.content) if answer else None
 
     def __str__(self) -> str:
         return public_url(self.address)
@@ -106,14 +106,14 @@ def whole_file(address: str) -> tuple[bytes, str] | None:
         file = RemoteFile.open(address)
     except NoRangesError:
         answer = get(address)
-        return answer and (answer.content, answer.version or unknown_version())
-    return file and (file.content(), file.version)
+        return (answer.content, answer.version or unknown_version()) if answer else None
+    return (file.content(), file.version) if file else None
 
 
 def download(address: str, path: Path) -> dict[str, Any] | None:
     """A copy at `path`, and its fingerprint."""
     answer = get(address, into=path)
-    return answer and url_fingerprint(address, size=answer.size, version=answer.version or unknown_version())
+    return url_fingerprint(address, size=answer.size, version=answer.version or unknown_version()) if answer else None
 
 
 def names_in(folder: str, access: Access) -> list[str]:

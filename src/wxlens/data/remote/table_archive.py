@@ -88,7 +88,7 @@ def _fetch(address: str, files: Files) -> tuple[bytes | pd.DataFrame, str] | Non
     if not files.columns:
         return whole_file(address)
     file = RemoteFile.open(address)
-    return file and (_columns(file, files.columns), file.version)
+    return (_columns(file, files.columns), file.version) if file else None
 
 
 def _columns(file: RemoteFile, headers: Mapping[str, str]) -> pd.DataFrame:

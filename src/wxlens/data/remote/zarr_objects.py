@@ -48,7 +48,7 @@ class RemoteStore(MemoryStore):
         def fetch_metadata() -> bytes | None:
             if answer := get(self._journal.address(ending)):
                 self._versions[key] = hashlib.sha256(answer.content).hexdigest()
-            return answer and answer.content
+            return answer.content if answer else None
 
         if key.endswith(_METADATA):
             return self._metadata.get(key, fetch_metadata)
