@@ -158,3 +158,12 @@ def test_the_schemas_know_each_models_options_in_a_training(cli):
     for training in (good, good | {"blocks": 1}, good | {"latent_size": 8}, good | {"model": "lim"}, {"model": "sfno"}):
         assert of_training.is_valid(training) == (training is good)
         assert of_experiment.is_valid({"forecasts": {"a": "a.nc"}, "trainings": {"a": training}}) == (training is good)
+
+
+def test_the_schema_accepts_one_item_for_a_list(cli):
+    validator = jsonschema.Draft202012Validator(json.loads(cli("schema")))
+    short = {"forecasts": {"a": {"model": "sfno", "checkpoint": "a.pt", "perturbation": "noise"}}}
+    short |= {"truth": {"source": "a.nc", "control": 0}, "variables": "t2m", "reports": "none"}
+    for metrics in ("rmse", {"brier": {"thresholds": 1}}, [{"sensitivity": {"lead": "12h", "forecasts": "a"}}]):
+        validator.validate(short | {"metrics": metrics})
+    assert not validator.is_valid(short | {"metrics": {"brier": {"thresholds": "wet"}}})

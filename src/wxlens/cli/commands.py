@@ -235,5 +235,6 @@ def schema(of: Annotated[_Document, Argument(help="Which kind of file.")] = _Doc
     import json
 
     from wxlens.experiment import Experiment, Training
+    from wxlens.experiment.editors import json_schema
 
-    print(json.dumps((Training if of == "training" else Experiment).model_json_schema(), indent=2))
+    print(json.dumps(json_schema(Training if of == "training" else Experiment), indent=2))

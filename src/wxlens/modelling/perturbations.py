@@ -124,7 +124,20 @@ def _tagged(value: Any) -> Any:
     return value
 
 
-Perturbation = Annotated[Noise | Bred | Lagged, Field(discriminator="method"), BeforeValidator(_tagged)]
+class _Named(Options):
+    """A perturbation's name, with its options below it."""
+
+    noise: Noise | None = None
+    bred: Bred | None = None
+    lagged: Lagged | None = None
+
+
+_Any = Noise | Bred | Lagged
+Perturbation = Annotated[
+    _Any,
+    Field(discriminator="method"),
+    BeforeValidator(_tagged, json_schema_input_type=Literal["noise", "bred", "lagged"] | _Named | _Any),
+]
 
 
 def inputs_at(stepper: Stepper, inputs: Arrays, before: int = 0) -> Arrays:
