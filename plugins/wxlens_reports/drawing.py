@@ -21,6 +21,8 @@ _SETTINGS: Any = {
     "text.parse_math": False, "text.usetex": False, "axes.formatter.use_mathtext": False,
     # Text stays editable.
     "svg.fonttype": "none", "pdf.fonttype": 42,
+    # The same results give the same file.
+    "svg.hashsalt": "wxlens",
     "font.size": 11, "axes.titlesize": 11, "text.color": INK, "axes.labelcolor": INK, "axes.edgecolor": FAINT,
     "xtick.color": FAINT, "ytick.color": FAINT, "xtick.labelcolor": INK, "ytick.labelcolor": INK,
     "xtick.labelsize": 10, "ytick.labelsize": 10, "grid.color": "#eceef1", "axes.axisbelow": True,

@@ -16,6 +16,8 @@ from wxlens_reports.selection import StaticReport
 if TYPE_CHECKING:
     from wxlens_reports.drawing import Drawing
 
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
 
 class Figures(StaticReport):
     """Each chart as a file in `figures/`."""
@@ -30,7 +32,8 @@ class Figures(StaticReport):
         self.check_names(findings, shown)
         (folder / "figures").mkdir(exist_ok=True)
         for words, figure in self._drawn(findings, shown, shown.charts):
-            figure.savefig(folder / "figures" / f"{_free_name(words, taken)}.{self.format}", dpi=self.dpi)
+            path = folder / "figures" / f"{_free_name(words, taken)}.{self.format}"
+            figure.savefig(path, dpi=self.dpi, metadata=_UNDATED.get(self.format))
 
     def draw(self, findings: Findings) -> Sequence["Drawing"]:
         """The charts of the `metrics`, or without any the scorecard."""

@@ -1,6 +1,7 @@
 """Every bundled plugin passes `wxlens.testing`, and each check fails on a plugin with its fault."""
 
 import itertools
+import os
 import runpy
 from pathlib import Path
 
@@ -62,6 +63,22 @@ def test_a_bundled_model(plugin, tmp_path, request):
 @bundled(Report)
 def test_a_bundled_report(plugin):
     testing.check(plugin(dpi=30) if "dpi" in plugin.model_fields else plugin)
+
+
+@pytest.mark.parametrize("ending", ["svg", "pdf"])
+def test_vector_figures(ending, monkeypatch):
+    # matplotlib asks for this to date a file.
+    ask = os.getenv
+    monkeypatch.setattr(
+        os, "getenv", lambda key, *rest: str(next(CALLS)) if key == "SOURCE_DATE_EPOCH" else ask(key, *rest)
+    )
+    testing.check(installed().find(Report, "figures")(format=ending, metrics="rmse"))
+
+
+def test_derived_variables():
+    stored = ["u10", "v10", "z500", *(f"{name}{level}" for name in "tq" for level in (700, 850, 1000))]
+    derived = ["ws10", "gh500", "r850", "baroclinicity850", "convective_instability"]
+    testing.check(installed().find(Metric, "crps"), variables=derived, stored=stored)
 
 
 class Flawed(CaseMetric):
