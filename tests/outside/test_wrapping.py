@@ -31,6 +31,15 @@ class Net(torch.nn.Module):
     def forward(self, fields):
         return self.drop(self.mix(fields))
 """
+BY_HAND = """
+from wxlens.modelling import NetworkModel
+
+class ByHand(NetworkModel):
+    name = "by_hand"
+
+    def load(self, path):
+        return MyModel().load(path)
+"""
 WEIGHTS = {"mix.weight": torch.tensor([[0.5, 0.25], [0, 1]]).reshape(2, 2, 1, 1)}
 """In z-scores, t2m becomes half of itself and a quarter of z500, which stays."""
 
@@ -41,7 +50,7 @@ def mine(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    Path("mine.py").write_text(METRIC + MODEL)
+    Path("mine.py").write_text(METRIC + MODEL + BY_HAND)
     Path("my_project.py").write_text(PROJECT)
     torch.save(WEIGHTS, "weights.pt")
     yield importlib.import_module("mine")
@@ -111,8 +120,8 @@ def test_regions_intervals_sensitivity_and_every_report(mine, truth, in_memory):
             assert list(Path("out/figures").glob(f"{label}_*.png"))
 
 
-@pytest.mark.parametrize("in_memory", [False, True])
-def test_sums_are_reused_until_the_weights_or_the_code_change(mine, truth, monkeypatch, in_memory):
+@pytest.mark.parametrize("kind", ["MyModel", "ByHand", "in memory"])
+def test_sums_are_reused_until_the_weights_or_the_code_change(mine, truth, monkeypatch, kind):
     read, original = [], subjects.PlannedSubject.read_forecast
     monkeypatch.setattr(
         subjects.PlannedSubject, "read_forecast", lambda own, rows: read.extend(rows) or original(own, rows)
@@ -124,7 +133,8 @@ def test_sums_are_reused_until_the_weights_or_the_code_change(mine, truth, monke
         module.mix.weight.data *= factor
         if factor != 1:
             torch.save(module.state_dict(), "weights.pt")
-        model = wrap(module, mine.MyModel.layout) if in_memory else mine.MyModel(checkpoint="weights.pt")
+        in_memory = kind == "in memory"
+        model = wrap(module, mine.MyModel.layout) if in_memory else getattr(mine, kind)(checkpoint="weights.pt")
         wxlens.run(experiment(mine, model), output="out")
         return len(read)
 
@@ -166,7 +176,9 @@ def test_the_usual_ways_of_saving_weights(mine):
 def test_frames_statics_and_further_outputs_are_channels_in_order():
     class Digits(ModuleModel):
         name = "digits"
-        layout = Layout(lat=[0], lon=[0], time_step="6h", frames=2, inputs=["a", "b"], outputs=["c", "b", "a"], statics=["s"])  # fmt: skip
+        layout = Layout(
+            lat=[0], lon=[0], time_step="6h", frames=2, inputs=["a", "b"], outputs=["c", "b", "a"], statics=["s"]
+        )
 
         def module(self):
             return torch.nn.Identity()
@@ -197,6 +209,8 @@ def test_likely_mistakes(mine, truth):
     torch.save(loaded(), "whole.pt")
     for model, message in [
         (mine.MyModel(), "has no weights"),
+        (mine.MyModel, r"give an instance, as in `MyModel\(\)`"),
+        (loaded(), "a torch module needs its layout"),
         (mine.MyModel(checkpoint="other.pt"), 'does not fit the module.*Missing.*"mix.weight"'),
         (mine.MyModel(checkpoint="whole.pt"), "is refused.*state_dict"),
         (wrap(WEIGHTS, changed()), "needs a torch.nn.Module, not dict"),
@@ -208,3 +222,5 @@ def test_likely_mistakes(mine, truth):
             wxlens.run(experiment(mine, model))
     with pytest.raises(ValueError, match="`outputs` lacks z500"):
         changed(outputs=["t2m"])
+    with pytest.raises(ValueError, match="write '6h'"):
+        changed(time_step=6)

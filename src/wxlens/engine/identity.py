@@ -12,7 +12,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from wxlens.data.fingerprints import fingerprint
-from wxlens.modelling import CheckpointModel, ModuleModel
+from wxlens.modelling import CheckpointModel, ModuleModel, TorchModel
+from wxlens.modelling.wrapping import Contents
 from wxlens.plugin import Catalog, Plugin, Variable
 from wxlens.plugin.registry import installed
 
@@ -33,17 +34,28 @@ def identity_of(plugin: Plugin, without: Iterable[str] = ()) -> str | None:
     ]
     options = plugin.model_dump(mode="json", exclude=set(without), fallback=lambda other: "")
     known = code and all(isinstance(part, (BaseModel, Path, str, int, float, type(None))) for part in parts)
-    modules = [_module(part) for part in parts if known and isinstance(part, ModuleModel)]
+    modules = [_network(part) for part in parts if known and isinstance(part, TorchModel)]
     known = known and None not in modules
     return digest(type(plugin).__qualname__, options, code, list(map(fingerprint, files)), *modules) if known else None
 
 
-def _module(model: ModuleModel) -> str | None:
-    """A wrapped module's code and statistics may lie anywhere, not only in the plugin's package and checkpoint."""
-    if (contents := model.contents()) is None:
+def _network(model: TorchModel) -> str | None:
+    """A stranger's network, and a wrapped module's statistics, may lie outside the plugin's package and checkpoint."""
+    if isinstance(model, ModuleModel):
+        contents = model.contents()
+    elif _top(type(model)) in _bundled():
+        return ""
+    else:
+        layers = model.network(model.checkpoints()[0]).modules()
+        contents = Contents("", sorted({_top(type(layer)) for layer in layers} - {"torch"}))
+    if contents is None:
         return None
     packages = [_package(name) for name in contents.packages]
     return None if None in packages else digest(contents.digest, packages)
+
+
+def _top(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
 
 
 def code_version(plugins: Iterable[Plugin]) -> str | None:
@@ -51,7 +63,7 @@ def code_version(plugins: Iterable[Plugin]) -> str | None:
     classes = [*map(type, plugins), *installed().all(Variable).values(), *installed().all(Catalog).values()]
     if any("<locals>" in each.__qualname__ for each in classes):
         return None
-    packages = [_package(name) for name in sorted({"wxlens", *(each.__module__.partition(".")[0] for each in classes)})]
+    packages = [_package(name) for name in sorted({"wxlens", *map(_top, classes)})]
     return None if None in packages else digest(packages, _libraries())
 
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from wxlens.data.errors import suggestion
 from wxlens.plugin import Model
-from wxlens.plugin.reference import build_plugin, options_schema
+from wxlens.plugin.reference import build_plugin, options_schema, refuse_class
 from wxlens.plugin.registry import installed
 
 
@@ -25,6 +25,9 @@ def with_model(keys: Mapping[str, Any], others: Collection[str], context: Any) -
     """`keys` with the model that they name built from its options among them. The rest must be among `others`."""
     if isinstance(keys["model"], Model):
         return dict(keys)
+    refuse_class(keys["model"])
+    if hasattr(keys["model"], "state_dict"):
+        raise ValueError("a torch module needs its layout. Give `wxlens.modelling.wrap(module, layout)`")
     own = installed().find(Model, str(keys["model"])).model_fields
     for key in keys:
         if key not in own and key not in others:

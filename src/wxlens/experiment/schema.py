@@ -69,7 +69,7 @@ class ModelForecast(_Judged):
 def _forecast(value: Any, info: ValidationInfo) -> StoredForecast | ModelForecast:
     if isinstance(value, StoredForecast | ModelForecast):
         return value
-    value = {"model": value} if isinstance(value, Model) else value
+    value = {"model": value} if isinstance(value, Model | type) or hasattr(type(value), "state_dict") else value
     if not (isinstance(value, dict) and "model" in value):
         return validate(StoredForecast, value, "", info.context)
     return validate(ModelForecast, with_model(value, ModelForecast.model_fields, info.context), "", info.context)

@@ -1,10 +1,12 @@
 """What a gridded network reads and forecasts. It is stored with the weights that wxlens trains."""
 
+from numbers import Real
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from wxlens.data import QUANTITIES, Options, RegularGrid, listing, rain_interval, split_level
+from wxlens.data.options import Years
 from wxlens.data.times import parse_duration
 
 
@@ -31,7 +33,7 @@ class Layout(Options):
     time_step: int = Field(gt=0)
     """In seconds. It can be given as `6h`."""
     inputs: tuple[str, ...]
-    outputs: tuple[str, ...] = Field(default_factory=lambda given: given.get("inputs", ()))
+    outputs: tuple[str, ...] = ()
     """They include every input, as they are fed back. By default they are the inputs."""
     frames: int = Field(1, ge=1)
     """How many times, one step apart, it reads."""
@@ -40,12 +42,19 @@ class Layout(Options):
     moments: dict[str, Moments] = Field(default_factory=dict)
     units: dict[str, str] = Field(default_factory=dict)
     """Only for variables that wxlens does not know."""
-    training_years: tuple[tuple[int, int], ...] = ()
-    """Ranges with both ends included."""
+    training_years: Years = ()
+    """Ranges with both ends included, such as `1979-2017`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inputs_by_default(cls, value: Any) -> Any:
+        return {"outputs": value.get("inputs", ())} | value if isinstance(value, dict) else value
 
     @field_validator("time_step", mode="before")
     @classmethod
     def _in_seconds(cls, value: Any) -> Any:
+        if isinstance(value, Real) and 0 < float(value) < 60:
+            raise ValueError(f"a bare number counts seconds. For hours, write '{value}h'")
         return parse_duration(value) if isinstance(value, str) else value
 
     @model_validator(mode="after")

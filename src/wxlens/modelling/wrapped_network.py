@@ -80,7 +80,7 @@ class WrappedNetwork(Network):
 
 
 class _Reader(pickle.Pickler):
-    """Walks through all that modules hold. A tensor's own pickle differs from run to run, so its bytes stand in."""
+    """Walks through all that modules hold. Tensors and sets get stand-ins, as their pickles differ between runs."""
 
     packages: set[str]
 
@@ -88,6 +88,8 @@ class _Reader(pickle.Pickler):
         if isinstance(value, Tensor):
             content = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
             return str(value.dtype), list(value.shape), hashlib.sha256(content.data).hexdigest()
+        if isinstance(value, set) and all(isinstance(name, str) for name in value):
+            return sorted(value)
         if inspect.isclass(value) or inspect.isfunction(value):
             self.packages.add(value.__module__.partition(".")[0])
         return None

@@ -52,6 +52,8 @@ class ModuleModel(NetworkModel):
         return WrappedNetwork(layout, self.module(), self.apply)
 
     def load(self, path: Path) -> "WrappedNetwork":
+        if not isinstance(getattr(self, "layout", None), Layout):
+            raise InputError(f"The class of the model '{self.name}' needs `layout = Layout(...)`.")
         network = self.create(self.layout)
         network.load_weights(path)
         return network
@@ -78,7 +80,11 @@ class _InMemory(ModuleModel):
 
     def module(self) -> "Module":
         """A copy, as it is then frozen and moved to the device."""
-        module: Module = copy.deepcopy(self._module)
+        import torch
+
+        # Or the copy of a TorchScript module would hang on the original's gradients.
+        with torch.no_grad():
+            module: Module = copy.deepcopy(self._module)
         return module
 
     def checkpoints(self) -> list[Path]:

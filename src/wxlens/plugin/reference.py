@@ -18,6 +18,11 @@ def build_plugin(kind: type[Plugin], name: object, options: Any, context: Any) -
     return validate(plugin, {} if options is None else options, plugin.name, context)
 
 
+def refuse_class(value: object) -> None:
+    if isinstance(value, type):
+        raise ValueError(f"give an instance, as in `{value.__name__}()`, and not the class")
+
+
 def options_schema(plugin: type[Plugin], handler: GetJsonSchemaHandler) -> dict[str, Any]:
     plugin.model_rebuild()
     return handler(plugin.__pydantic_core_schema__)
@@ -30,6 +35,7 @@ class _ByName:
     def _validate(self, value: Any, info: core_schema.ValidationInfo) -> Any:
         if isinstance(value, self.kind):
             return value
+        refuse_class(value)
         if isinstance(value, str):
             return build_plugin(self.kind, value, None, info.context)
         if isinstance(value, dict) and len(value) == 1:
