@@ -2,15 +2,19 @@
 
 import re
 import runpy
+import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from typer.main import get_command
 
 import wxlens
 from synthetic import area_mean, pick, random_pair, verifying
+from wxlens.cli import app
 from wxlens.data.documents import parse_yaml, read_yaml, validate
 from wxlens.experiment import Experiment
 
@@ -92,16 +96,51 @@ def test_the_network_in_the_docs_trains_and_runs(tmp_path):
     assert pick(results, "rmse") == pytest.approx(2, rel=0.05)
 
 
-def test_the_training_and_forecast_commands_in_the_docs(cli):
+def commands(page):
+    lines = "".join(code_blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("wxlens ")]
+
+
+def test_the_tutorial(cli):
+    for name, text in zip(("training", "sensitivity"), code_blocks("docs/tutorial.md", "yaml"), strict=True):
+        Path(f"{name}.yaml").write_text(text)
+    for words in commands("docs/tutorial.md"):
+        cli(*words)
+    scope = {}
+    exec(code_blocks("docs/tutorial.md", "python")[0], scope)
+    assert (len(scope["errors"]), len(scope["charts"])) == (8, 1)
+    assert (pick(wxlens.load("stations"), "crps", "cases") == 8).all()
+    learned, persisted = pick(wxlens.load("model"), "rmse", lead_hours=24)
+    assert learned < persisted
+    assert list(Path("sensitivity/figures").glob("*map*.png"))
+
+
+def test_the_commands_of_the_pages_on_models(cli):
     training = parse_yaml(code_blocks("docs/training.md", "yaml")[0], "docs")
-    Path("training.yaml").write_text(yaml.safe_dump(training | {"schedule": [{"iterations": 100}], "batch_size": 1}))
-    lines = [line for page in ("training", "models") for line in code_blocks(f"docs/{page}.md", "sh")[0].splitlines()]
-    for line in lines:
-        if "era5.zarr" not in line:
-            cli(*line.split()[1:])
-    table = pd.read_csv(next(Path("wxlens-output").glob("*/scores.csv")))
-    assert pick(table, "rmse", forecast="sfno") < pick(table, "rmse", forecast="persistence")
+    short = {"schedule": [{"iterations": 2}], "snapshots": [], "period": ["2023-12-01", "2023-12-31"]}
+    Path("training.yaml").write_text(yaml.safe_dump(training | short))
+    for words in commands("docs/training.md") + commands("docs/models.md"):
+        if "era5.zarr" not in words:
+            cli(*words)
     assert wxlens.open_dataset("noisy.nc").z.shape == (1, 3, 10, 1, 32, 64)
+
+    training = parse_yaml(code_blocks("docs/graphdop.md", "yaml")[0], "docs")
+    training["data"]["parameters"]["start"] = "2023-12-01"
+    Path("training.yaml").write_text(yaml.safe_dump(training | {"iterations": 2}))
+    shutil.rmtree("weights")
+    for words in commands("docs/graphdop.md")[:3]:
+        cli(*words)
+    assert wxlens.open_dataset("dop.nc").t2m.notnull().any()
+
+
+@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))])
+def test_every_command_in_the_docs_parses(page):
+    """Also those that need weights or a network."""
+    for words in commands(page):
+        command = get_command(app)
+        while hasattr(command, "commands") and words[0] in command.commands:
+            command, words = command.commands[words[0]], words[1:]
+        assert words[:1] == ["--install-completion"] or command.make_context("wxlens", words).params
 
 
 @pytest.mark.parametrize("name", ["graphcast", "sfno"])
@@ -120,6 +159,18 @@ def test_the_models_demo_with_short_trainings():
     assert [record.members["z500"] for record in results.run.forecasts.values()] == [8, 8, 8, 1]
     *models, persistence = pick(results, "rmse", variable="z500", lead_hours=24)
     assert max(models) < persistence
+
+
+def test_the_impact_demo_with_a_short_training():
+    demo = read_yaml(ROOT / "examples/demo-impact.yaml") | {"inits": ["2024-01-02", "2024-01-05"]}
+    training = demo["trainings"]["graphdop"]
+    training |= {"schedule": [{"iterations": 4}], "snapshots": [2, 4], "validation": False, "resolution": 4}
+    training["data"]["parameters"]["start"] = "2023-12-15"
+    demo["metrics"][1]["fsoi"] |= {"lead": "12h", "level": 850}
+    results = wxlens.run(demo)
+    assert len(set(pick(results, "fsoi", "part"))) >= 10
+    assert pick(results, "fsoi_closure") == pytest.approx(1, abs=0.2)
+    assert all(results.figures[label] for label in ("fsoi", "sondes", "antarctic", "wind", "sensitivity", "storm"))
 
 
 def test_the_reference_is_current():

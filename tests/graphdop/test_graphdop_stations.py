@@ -21,9 +21,9 @@ def test_the_example_runs_and_scores_the_reference_cases(real_data, tmp_path, mo
     Path("data/isd_us_3h.parquet").symlink_to(real_data / "stations/isd_us_3h.parquet")
     exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/graphdop.md").read_text("utf-8"), re.DOTALL)[0], {})
     assert pd.read_parquet("data/isd_complete.parquet").station.nunique() == 55
-    training, experiment = (
+    training, experiment, sensitivity = (
         yaml.safe_load((ROOT / f"examples/graphdop-stations{kind}.yaml").read_text("utf-8"))
-        for kind in ("-training", "")
+        for kind in ("-training", "", "-sensitivity")
     )
 
     results = wxlens.run(experiment | {"forecasts": {"persistence": experiment["forecasts"]["persistence"]}})
@@ -38,3 +38,4 @@ def test_the_example_runs_and_scores_the_reference_cases(real_data, tmp_path, mo
     learned, persisted = (pick(results, "rmse", variable="t2m", forecast=name) for name in experiment["forecasts"])
     assert learned < persisted
     assert pick(results, "rmse", "cases") == pytest.approx(32)
+    assert 0 < pick(wxlens.run(sensitivity | {"inits": "2020-01-01"}), "sensitivity", part="west").min() < 100
