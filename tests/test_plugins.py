@@ -145,6 +145,9 @@ def test_two_new_packages_do_not_clash(cli, fresh_registry, monkeypatch):
         registry.installed().add(__import__(name), name)
     assert {"first_large_errors", "second_large_errors"} <= set(registry.installed().all(Metric))
     assert "second.waves" in cli("catalog", "list")
+    validator = jsonschema.Draft202012Validator(json.loads(cli("schema")))
+    validator.validate(experiment := yaml.safe_load(Path("first/experiment.yaml").read_text("utf-8")))
+    assert not validator.is_valid(experiment | {"metrics": [{"first_large_errors": {"limit": "wide"}}]})
 
 
 def test_the_schemas_know_each_models_options_in_a_training(cli):

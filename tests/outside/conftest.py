@@ -42,7 +42,7 @@ class Environment:
                         (self.site / top).symlink_to(each.locate_file(top))
 
     def run(self, program, *words, status=0, **variables):
-        outside = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | variables
+        outside = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")} | variables
         command = [self.bin / program, *map(str, words)]
         done = subprocess.run(command, cwd=self.folder, env=outside, capture_output=True, text=True, check=False)
         assert done.returncode == status, done.stdout + done.stderr

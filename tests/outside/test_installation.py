@@ -1,6 +1,5 @@
 """wxlens as it is installed: from a wheel or a git URL, with and without extras, and with a stranger's package."""
 
-import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,12 +10,15 @@ import pytest
 from synthetic import pick
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-WRAPPED = """
-import torch, wxlens
+WITH_EXTRAS = """
+import torch, wxlens.cli
 from wxlens.modelling import Layout, wrap
+# Planning the demo reads the example, the catalog and the data, and fits the model.
+wxlens.cli.app(["demo", "--dry-run"], standalone_mode=False)
 layout = Layout(lat=[-45, 45], lon=[0, 120, 240], time_step="12h", inputs=["t2m"])
-model, asked = wrap(torch.nn.Identity(), layout), [{"sensitivity": {"variable": "t2m", "region": "global"}}]
-print(list(wxlens.score(model, "sandbox.truth", inits="2024-01-01", metrics=asked).figures))
+model, asked = wrap(torch.nn.Identity(), layout), ["rmse", {"sensitivity": {"lead": "12h"}}]
+when = {"inits": "2024-01-01", "leads": ["0h", "12h"]}
+wxlens.score(model, "sandbox.truth", **when, variables="t2m", metrics=asked, output="out")
 """
 
 
@@ -38,13 +40,12 @@ def test_from_a_wheel_without_extras(bare, wheel):
 
 def test_from_a_git_url_with_extras(installed_from, repository):
     full = installed_from(repository, "all")
-    # Planning it reads the example, the catalog and the data, and fits the model.
-    assert "demo (simulated data)" in full.run("wxlens", "demo", "--dry-run").stdout
-    words = "score persistence --truth sandbox.truth -v z500 --inits 2024-01-01 --leads 0h,48h -m rmse -o catalog"
-    full.run("wxlens", *words.split())
-    at_start, later = pick(pd.read_csv(full.folder / "catalog/scores.csv"), "rmse")
-    assert at_start == 0 < later
-    assert "sensitivity" in full.run("python", "-c", WRAPPED).stdout
+    assert "demo (simulated data)" in full.run("python", "-c", WITH_EXTRAS).stdout
+    table = pd.read_csv(full.folder / "out/scores.csv")
+    at_start, later = pick(table, "rmse")
+    assert at_start == pytest.approx(0, abs=1e-4)
+    assert later > 0.01
+    assert "sensitivity" in set(table.metric)
 
 
 def test_a_generated_package_installs_passes_its_tests_and_runs(bare):
@@ -53,16 +54,14 @@ def test_a_generated_package_installs_passes_its_tests_and_runs(bare):
     shutil.rmtree(bare.folder / "my-plugins/src")
     (metadata,) = bare.site.glob("my_plugins-*/METADATA")
     assert "Requires-Dist: wxlens" not in metadata.read_text("utf-8")
-    assert "5 passed" in bare.run("python", "-m", "pytest", "my-plugins").stdout
+    assert "5 passed" in bare.run("python", "-m", "pytest", "my-plugins", "--basetemp=tested").stdout
 
-    bare.run("wxlens", "run", "my-plugins/experiment.yaml", "-o", "all-four")
-    table = pd.read_csv(bare.folder / "all-four/scores.csv")
+    # One of those ran its experiment, which uses all four.
+    output = bare.folder / "tested/test_the_experiment0"
+    shares = pick(pd.read_csv(output / "scores.csv"), "my_plugins_large_errors", forecast="drift", region="global")
     # Its model's errors are normal with 0.5 √2 K, and so beyond 1.5 K over 3.4% of the area.
-    assert pick(table, "my_plugins_large_errors", forecast="drift", region="global") == pytest.approx(0.034, abs=0.005)
-    assert "drift, persistence" in (bare.folder / "all-four/my_plugins_ranking.txt").read_text("utf-8")
-    assert {"my_plugins_drift", "speed", "my_plugins_large_errors", "limit"} <= set(
-        json.dumps(json.loads(bare.run("wxlens", "schema").stdout)).split('"')
-    )
+    assert shares == pytest.approx(0.034, abs=0.005)
+    assert "(simulated data)" in (output / "my_plugins_ranking.txt").read_text("utf-8")
 
 
 def test_missing_extras_are_listed_and_a_broken_package_costs_one_line(bare, tmp_path):

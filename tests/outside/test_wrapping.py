@@ -154,13 +154,17 @@ def test_a_metric_that_is_edited_and_reloaded_is_scored_again(mine, truth):
     assert share() == pytest.approx(1 - before)
 
 
-def test_on_a_cluster(mine, truth, tmp_path):
+def test_on_a_cluster(mine, truth, tmp_path, monkeypatch):
+    """The worker shares this process, which spares it importing torch, but still gets the experiment pickled."""
     import distributed
 
+    monkeypatch.setenv("WXLENS_THREADS", "1")
     forecasts = {"file": mine.MyModel(checkpoint="weights.pt"), "memory": wrap(loaded(), mine.MyModel.layout)}
     keys = experiment(mine, None, {"sensitivity": {"point": [50, 10]}}, forecasts=forecasts)
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, local_directory=tmp_path, **options) as cluster:
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp://", local_directory=tmp_path, **options
+    ) as cluster:
         spread = wxlens.run(keys, scheduler=cluster)
     np.testing.assert_allclose(spread.table.value, wxlens.run(keys).table.value, rtol=1e-6)
 
