@@ -52,8 +52,7 @@ def metrics(scratch):
     small, large = Case.simulated(5, 7, 25), Case.simulated(2, 51, 451)
     awkward = Case.simulated(8, 13, 301, awkward=True)
     for name, metric in of_kind(CaseMetric, MapMetric).items():
-        # A spectrum needs whole circles of latitude.
-        hard = awkward.without_gaps() if "spectrum" in name or name == "effective_resolution" else awkward
+        hard = awkward.without_gaps() if name == "spherical_spectrum" else awkward
         tiny, *costs = (best(partial(case.score, chosen(name, metric))) for case in (small, large, hard))
         cells = [1e3 * tiny, *(1e9 * cost / case.values for cost, case in zip(costs, (large, hard), strict=True))]
         if name in COUNTERPARTS:

@@ -49,6 +49,10 @@ def seeps(members, truth, weights):
     return scores.categorical.seeps(members.mean("member") - 280, truth - 280, dry, heavy, weights=weights)
 
 
+def reliability(members, truth, weights):
+    return xskillscore.reliability(truth >= THRESHOLD, event(members, truth)[0], SPACE)
+
+
 def roc_curve(members, truth, weights):
     return roc(*event(members, truth), np.linspace(0, 1, len(members) + 1), weights=weights, check_args=False)
 
@@ -72,7 +76,7 @@ COUNTERPARTS = {
         lambda members, truth, weights: xskillscore.threshold_brier_score(truth, members, THRESHOLD, weights=weights),
     ],
     "twcrps": [of_members(scores.probability.tail_tw_crps_for_ensemble, threshold=THRESHOLD, **ensemble)],
-    "reliability": [lambda members, truth, weights: xskillscore.reliability(*event(members, truth)[::-1], SPACE)],
+    "reliability": [reliability],
     "roc": [roc_curve],
     "roc_area": [
         lambda members, truth, weights: scores.probability.roc_auc(

@@ -30,6 +30,7 @@ metrics:
       variable: t850
       stations: antarctica-*
       lead: [1d, 4d]
+      nodes: 3  # two do not close at four days
       show: tsounder 2
       cell: 10
   # Figure 7

@@ -1,5 +1,6 @@
 """Steps on `LANES` points at once. Plain loops would work on as few as their widest type allows."""
 
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -7,12 +8,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from wxlens.plugin.simd import lanes_at
+
 LANES = 64
-
-
-def _lanes_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    element = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-    return builder.bitcast(element, ir.VectorType(context.get_value_type(kind.dtype), LANES).as_pointer())
+_lanes_at = partial(lanes_at, lanes=LANES)
 
 
 @intrinsic
@@ -50,18 +49,3 @@ def distance(typing: Any, ranks: Any, here: Any, there: Any, step: Any, members:
         builder.store(builder.load(total), _lanes_at(context, builder, out, target, count.type(0)), align=1)
 
     return types.void(ranks, *[types.intp] * 4, out), generate
-
-
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Begin to fetch the `LANES` values from a flat index on. An index past the array's end is harmless."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        first = builder.bitcast(_lanes_at(context, builder, array, *arguments), cgutils.voidptr_t)
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [first.type, flag, flag, flag])
-        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(0, LANES * array.dtype.bitwidth // 8, 64):
-            builder.call(fetch, [builder.gep(first, [flag(line)]), flag(0), flag(2), flag(1)])
-
-    return types.void(array, types.intp), generate

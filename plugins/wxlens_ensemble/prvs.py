@@ -75,15 +75,16 @@ class PerformanceRankVariation(CaseMetric):
         complete, like = read_only(complete), np.empty(0, f"u{2 * ranks.itemsize}")
         distances, pairs = self._pairs(block.subject)
         edges = np.union1d(zones.runs[:, :2], [0, size])
-        regions = edges, np.column_stack([mask[edges[:-1]] for mask in zones.regions.values()])
+        inside = np.column_stack([mask[edges[:-1]] for mask in zones.regions.values()])
+        regions = edges, inside, inside.any(axis=1)
 
         def add(runs: Indices) -> Floats:
-            sums = np.zeros((2, cases, len(zones.regions), len(distances)))
+            sums = np.zeros((2, cases, len(distances), len(zones.regions)))
             add_rank_changes(ranks, members, like, complete, zones.weights, runs, regions, sums)
             return sums
 
         jobs = np.split(pairs, np.flatnonzero(np.diff(pairs[:, 0] // _POINTS_PER_JOB)) + 1)
-        change, weight = np.sum(parallel_map(add, jobs), axis=0)
+        change, weight = np.sum(parallel_map(add, jobs), axis=0).mT
         return {"change": change / (2 * members**2), "weight": weight}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:

@@ -8,26 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from wxlens.data import compiled, inlined, summing
-from wxlens_ensemble.lanes import LANES, compare, distance, prefetch
+from wxlens.data import compiled, summing
+from wxlens.plugin.simd import aligned, prefetch
+from wxlens_ensemble.lanes import LANES, compare, distance
 
 _TILE = 3 * LANES
 """Not a power of two, at which the members' rows would compete for the same places in cache."""
-
-
-@inlined
-def _aligned(size: int, like: Any) -> Any:
-    """Zeros that begin on a cache line, so that no vector straddles two."""
-    room = np.zeros(size + 64, like.dtype)
-    skip = -np.int64(room.ctypes.data) % 64 // room.itemsize
-    return room[skip : skip + size]
 
 
 @compiled
 def rank_members(forecast: Any, truth: Any, runs: Any, like: Any, ranks: Any) -> None:
     """Fill `ranks[case, member, point]` over the runs, from errors of the type `like`."""
     cases, members, size = forecast.shape
-    errors, counts = _aligned(members * _TILE, like), _aligned(members * _TILE, ranks)
+    errors, counts = aligned(members * _TILE, like), aligned(members * _TILE, ranks)
     for case in range(cases):
         stop = 0
         for first, last, _ in runs:
@@ -42,9 +35,10 @@ def rank_members(forecast: Any, truth: Any, runs: Any, like: Any, ranks: Any) ->
                 for member in range(members):
                     # The processor does not foresee so many streams.
                     here = (case * members + member) * size + start
-                    for group in range(0, _TILE, LANES):
-                        prefetch(forecast, here + group + _TILE)
-                        prefetch(ranks, here + group)
+                    for line in range(0, _TILE, 64 // forecast.itemsize):
+                        prefetch(forecast, here + line + _TILE)
+                    for line in range(0, _TILE, 64 // ranks.itemsize):
+                        prefetch(ranks, here + line)
                     for other in range(member):
                         for group in range(0, _TILE, LANES):
                             compare(errors, counts, member * _TILE + group, other * _TILE + group)
@@ -69,27 +63,30 @@ def _weighed(changes: Any, here: Any, there: Any, weights: Any) -> tuple[float, 
 def add_rank_changes(
     ranks: Any, members: int, like: Any, complete: Any, weights: Any, pairs: Any, regions: Any, sums: Any
 ) -> None:
-    """Add the pairs' weighted changes of rank, and their weights, to `sums[2, case, region, distance]`.
+    """Add the pairs' weighted changes of rank, and their weights, to `sums[2, case, distance, region]`.
 
     `ranks` is flat, with `LANES` to spare at its end, and `like` has a type that holds a pair's change. `regions` are
-    the points at which any region begins or ends, and `[stretch, region]`, which regions hold the points between.
+    the points at which any region begins or ends, and for each stretch between, which regions hold it and whether any.
     """
-    (edges, inside), (cases, size) = regions, complete.shape
-    changes = _aligned(np.max(pairs[:, 1] - pairs[:, 0]) + LANES, like)
+    (edges, inside, is_used), (cases, size) = regions, complete.shape
+    changes = aligned(np.max(pairs[:, 1] - pairs[:, 0]) + LANES, like)
     for case in range(cases):
         for start, last, offset, number in pairs:
+            own, other = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, start + offset, "right") - 1
+            whole, measured, begin = complete[case], start, start
             while start < last:
-                own = np.searchsorted(edges, start, "right") - 1
-                other = np.searchsorted(edges, start + offset, "right") - 1
                 stop = min(last, edges[own + 1], edges[other + 1] - offset)
-                shared = inside[own] & inside[other]
-                if shared.any():
-                    for at in range(start, stop, LANES):
-                        first = case * members * size + at
-                        distance(ranks, first, first + offset, size, members, changes[at - start :])
-                    whole = complete[case]
-                    change, weight = _weighed(changes, whole[start:], whole[start + offset :], weights[start:stop])
-                    for region in range(len(shared)):
-                        sums[0, case, region, number] += change * shared[region]
-                        sums[1, case, region, number] += weight * shared[region]
-                start = stop
+                if is_used[own] and is_used[other]:
+                    measured = max(measured, start)
+                    while measured < stop:
+                        first = case * members * size + measured
+                        distance(ranks, first, first + offset, size, members, changes[measured - begin :])
+                        measured += LANES
+                    change, weight = _weighed(
+                        changes[start - begin :], whole[start:], whole[start + offset :], weights[start:stop]
+                    )
+                    for region in range(inside.shape[1]):
+                        shared = inside[own, region] & inside[other, region]
+                        sums[0, case, number, region] += change * shared
+                        sums[1, case, number, region] += weight * shared
+                start, own, other = stop, own + (stop == edges[own + 1]), other + (stop + offset == edges[other + 1])

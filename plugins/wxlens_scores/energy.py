@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from wxlens.data import Floats, Indices, parallel_map
-from wxlens.plugin import Block, CaseMetric, Subject, Sums, Zones
+from wxlens.plugin import Block, CaseMetric, Subject, Sums, Zones, read_only
 from wxlens_scores.deterministic import ACCURACY
 
 _POINTS_PER_TILE = 1 << 12
@@ -13,15 +13,16 @@ _TILES_AT_ONCE = 32
 
 
 @functools.lru_cache(maxsize=4)
-def _tiles(zones: Zones) -> list[tuple[int, Indices | slice]]:
-    """Each zone's number with a share of its points, as a slice where they adjoin."""
+def _tiles(zones: Zones) -> list[tuple[int, Indices]]:
+    """Each zone's number with a share of its points."""
     zone_of = np.full(zones.grid.size, -1)
     for start, stop, zone in zones.runs.tolist():
         zone_of[start:stop] = zone
+    order = np.argsort(zone_of, kind="stable")
+    _, *by_zone = np.split(order, np.searchsorted(zone_of[order], np.arange(zones.count)))
     return [
-        (zone, slice(tile[0], tile[-1] + 1) if tile[-1] - tile[0] < len(tile) else tile)
-        for zone in range(zones.count)
-        for points in [np.flatnonzero(zone_of == zone)]
+        (zone, tile)
+        for zone, points in enumerate(by_zone)
         for tile in np.array_split(points, -(-len(points) // _POINTS_PER_TILE))
     ]
 
@@ -31,25 +32,20 @@ def _distances(block: Block) -> Floats:
 
     Each is over the points that both fields have, and NaN if there are none.
     """
-    cases, members, _ = block.forecast.shape
-    scored, incomplete = block.scored, block.totals.incomplete.any()
+    from wxlens_scores.kernels import weighted_errors
 
-    def of_tile(tile: tuple[int, Indices | slice]) -> Floats:
-        points = tile[1]
-        roots = np.sqrt(block.zones.weights[points]) * scored[:, None, points]
-        errors = np.zeros((cases, 1 + members, roots.shape[-1]))
-        errors[:, 1:] = block.forecast[..., points]
-        errors[:, 1:] -= block.truth[:, None, points]
-        errors *= roots
-        if incomplete or not roots.all():
-            known = np.isfinite(errors)
-            errors[~known] = 0
-        products = errors @ errors.mT
-        if incomplete:
-            squares, shared = errors**2 @ known.mT, (known * roots**2) @ known.mT
-        else:
-            squares, shared = products.diagonal(axis1=1, axis2=2)[:, None], roots @ roots.mT
-        return np.stack(np.broadcast_arrays(squares + squares.mT - 2 * products, shared), axis=1)
+    cases, members, _ = block.forecast.shape
+    fields = tuple(map(read_only, (block.forecast, block.truth, block.scored, block.zones.weights)))
+    incomplete = block.totals.incomplete.any()
+
+    def of_tile(tile: tuple[int, Indices]) -> Floats:
+        errors, sums = np.empty((cases, 1 + members, len(tile[1]))), np.empty((cases, 2, 1 + members, 1 + members))
+        roots = np.empty((cases, 1 + members * incomplete, len(tile[1])))
+        weighted_errors(*fields, tile[1], errors, roots)
+        products, sums[:, 1] = errors @ errors.mT, roots @ roots.mT
+        squares = errors**2 @ np.sign(roots).mT if incomplete else products.diagonal(axis1=1, axis2=2)[:, None]
+        sums[:, 0] = squares + squares.mT - 2 * products
+        return sums
 
     sums, tiles = np.zeros((cases, block.zones.count, 2, 1 + members, 1 + members)), _tiles(block.zones)
     for first in range(0, len(tiles), _TILES_AT_ONCE):

@@ -62,6 +62,28 @@ def neighbourhood_shares(
 
 
 @compiled
+def weighted_errors(forecast: Any, truth: Any, scored: Any, weights: Any, points: Any, errors: Any, roots: Any) -> None:
+    """Fill `errors[case, 1 + member, point]`, after the truth's own zeros, each times the root of its point's weight.
+
+    `roots` gets those factors: for the truth, and for as many members as it has rows. Both are 0 where nothing is known.
+    """
+    observed = np.empty(len(points))
+    for case in range(len(forecast)):
+        own = roots[case, 0]
+        for at, point in enumerate(points):
+            observed[at], own[at] = truth[case, point], np.sqrt(weights[point]) * scored[case, point]
+        errors[case, 0] = 0
+        for member in range(forecast.shape[1]):
+            values, row = forecast[case, member], errors[case, 1 + member]
+            for at in range(len(points)):
+                row[at] = values[np.uintp(points[at])] - observed[at]
+            for at in range(len(points) if roots.shape[1] > 1 else 0):
+                roots[case, 1 + member, at] = own[at] if abs(row[at]) < np.inf else 0.0
+            for at in range(len(points)):
+                row[at] = row[at] * own[at] if abs(row[at]) < np.inf else 0.0
+
+
+@compiled
 def legendre(order: int, sines: Any, table: Any) -> None:
     """Fill `table[degree − order, latitude]` with the associated Legendre functions whose mean square is 1."""
     scale = 1.0

@@ -69,7 +69,7 @@ def _fourier(fields: Values, grid: Grid, orders: int) -> NDArray[np.complexfloat
         points = np.stack([circle.points for circle in job.values()])
         held = min(orders, (points.shape[1] + 1) // 2)
         with np.errstate(all="ignore"):
-            anomalies, mean = without_mean(fields[:, points])
+            anomalies, mean = without_mean(fields.take(points, axis=1))
             own = fft.rfft(anomalies, norm="forward")[..., :held]
             own[..., 0] += mean
             own *= np.exp(-1j * np.outer(np.radians([circle.west for circle in job.values()]), range(held)))

@@ -2,17 +2,19 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wxlens.data import Floats, Indices, Values, parallel_map
+from wxlens.data import Floats, Grid, Indices, Values, parallel_map
 from wxlens.plugin import Zones
 from wxlens_scores.circles import Circle, circles, without_mean
 
 _POINTS_PER_JOB = 1 << 14
+_LONGEST_BY_MATRIX = 256
+"""Up to here a matrix product beats the fast transform of an awkward length."""
 
 
 @dataclass(frozen=True)
@@ -30,36 +32,64 @@ def highest_wavenumber(zones: Zones) -> int:
     return max(circle.highest_wavenumber for circle in circles(zones.grid))
 
 
-def _unbroken(circle: Circle, inside: NDArray[np.bool_]) -> Iterator[Indices]:
-    points = circle.points
-    if circle.closed:
-        # Beginning at a gap keeps a stretch across the grid's seam whole.
-        points = np.roll(points, -inside[points].argmin())
-    for start, stop in np.flatnonzero(np.diff(inside[points], prepend=False, append=False)).reshape(-1, 2):
-        yield points[start:stop]
+class _Line:
+    """All circles' points, end to end."""
+
+    def __init__(self, grid: Grid) -> None:
+        rows = circles(grid)
+        self.points = np.concatenate([circle.points for circle in rows])
+        self.sizes = np.array([len(circle.points) for circle in rows])
+        self.firsts = self.sizes.cumsum() - self.sizes
+        self.closed, self.steps = np.array([row.closed for row in rows]), np.array([row.step for row in rows])
+
+    def unbroken(self, inside: NDArray[np.bool_]) -> Indices:
+        """`[3, stretch]`: the circle, the place on it, and the length."""
+        held = inside[self.points]
+        joined = held & np.roll(held, 1)
+        joined[self.firsts] = False
+        starts, ends = np.flatnonzero(held & ~joined), np.flatnonzero(held & ~np.roll(joined, -1))
+        circle = np.searchsorted(self.firsts, starts, "right") - 1
+        place, length = starts - self.firsts[circle], ends + 1 - starts
+        # A stretch across the grid's seam is one.
+        west, east = np.searchsorted(circle, circle), np.searchsorted(circle, circle, "right") - 1
+        seam = self.closed[circle] & (west < east) & (place == 0) & ((place + length)[east] == self.sizes[circle])
+        length[east[seam]] += length[seam]
+        return np.array([circle, place, length])[:, ~seam]
+
+    def along(self, circle: Indices, place: Indices, length: int) -> Indices:
+        steps = (place[:, None] + np.arange(length)) % self.sizes[circle, None]
+        return np.asarray(self.points[self.firsts[circle, None] + steps])
 
 
 @functools.lru_cache(maxsize=8)
 def _stretches(zones: Zones, packed_mask: bytes) -> list[_Stretches]:
-    grid = zones.grid
-    known = np.unpackbits(np.frombuffer(packed_mask, np.uint8), count=grid.size).view(bool)
-    # By kind, then by first point. Regions that hold the same stretch share its transform.
-    kinds: dict[tuple[int, bool, float], dict[int, tuple[Indices, Floats]]] = defaultdict(dict)
-    for region, mask in enumerate(zones.regions.values()):
-        inside = mask & known
-        for circle in circles(grid):
-            for points in _unbroken(circle, inside):
-                alike = kinds[len(points), circle.closed and len(points) == len(circle.points), circle.step]
-                weights = alike.setdefault(points[0], (points, np.zeros(len(zones.regions))))[1]
-                weights[region] = zones.weights[points].sum()
+    line = _Line(zones.grid)
+    known = np.unpackbits(np.frombuffer(packed_mask, np.uint8), count=zones.grid.size).view(bool)
+    found = [line.unbroken(mask & known) for mask in zones.regions.values()]
+    # Regions that hold the same stretch share its transform.
+    shape = (len(line.sizes), *[line.sizes.max() + 1] * 2)
+    keys, stretch = np.unique(np.ravel_multi_index(tuple(np.hstack(found)), shape), return_inverse=True)
+    circle, place, length = np.unravel_index(keys, shape)
+    holds = np.zeros((len(found), len(keys)), bool)
+    holds[np.arange(len(found)).repeat([own.shape[1] for own in found]), stretch] = True
+    closed, step = line.closed[circle] & (length == line.sizes[circle]), line.steps[circle]
+    order = np.lexsort((step, closed, length))
+    changes = np.flatnonzero(np.diff([length[order], closed[order], step[order]]).any(axis=0)) + 1
     jobs = []
-    for (length, closed, step), alike in kinds.items():
-        all_points, all_weights = map(np.array, zip(*alike.values(), strict=True))
-        like, together = Circle(0, 0, step, closed, all_points[0]), _POINTS_PER_JOB // length + 1
-        for first in range(0, len(alike), together):
-            share = slice(first, first + together)
-            jobs.append(_Stretches(like, all_points[share], all_weights[share].T))
+    for alike in np.split(order, changes) if len(order) else ():
+        first = alike[0]
+        for share in np.array_split(alike, min(len(alike), len(alike) * length[first] // _POINTS_PER_JOB + 1)):
+            points = line.along(circle[share], place[share], int(length[first]))
+            like = Circle(0, 0, step[first], bool(closed[first]), points[0])
+            jobs.append(_Stretches(like, points, holds[:, share] * zones.weights[points].sum(axis=1)))
     return jobs
+
+
+@functools.lru_cache(maxsize=_LONGEST_BY_MATRIX)
+def _cosines(length: int, dtype: np.dtype[Any]) -> Values:
+    from scipy import fft
+
+    return np.asarray(fft.dct(np.eye(length), norm="ortho"), dtype)
 
 
 def _power(values: Values, closed: bool) -> Values:
@@ -73,6 +103,8 @@ def _power(values: Values, closed: bool) -> Values:
         power: Values = waves.real**2 + waves.imag**2
         # The shortest wave of an even number of points has no twin of negative wavenumber.
         power[..., 1 : (length + 1) // 2] *= 2
+    elif length <= _LONGEST_BY_MATRIX:
+        power = (anomalies.reshape(-1, length) @ _cosines(length, values.dtype)).reshape(values.shape) ** 2 / length
     else:
         power = fft.dct(anomalies, norm="ortho") ** 2 / length
     power[..., 0] = mean**2
@@ -113,7 +145,7 @@ def zonal_power(values: Values, zones: Zones, known: NDArray[np.bool_]) -> tuple
 
 def _summed(values: Values, stretches: _Stretches) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
-        power = _power(values[..., stretches.points], stretches.like.closed)
+        power = _power(values.take(stretches.points, axis=-1), stretches.like.closed)
     whole = np.isfinite(power[..., 0])
     power[~whole] = 0
     members = whole.sum(axis=1)

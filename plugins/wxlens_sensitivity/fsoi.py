@@ -86,7 +86,8 @@ def _harmful(probe: Probe, book: Book) -> pd.DataFrame:
 
 class _Statistic(Fsoi):
     def conclude(self, measured: Mapping[Probe, Book]) -> Outcome:
-        return Outcome(self._scores(measured))
+        # The chart of `fsoi` switches to these.
+        return Outcome(self._scores(measured), shown=False)
 
 
 class _Share(_Statistic):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wxlens.data.compiling import compiled, inlined, summing
-from wxlens.plugin.kernels.simd import LANES, all_finite, if_less, load, magnitude, prefetch, splat, store
+from wxlens.plugin.simd import LANES, aligned, all_finite, if_less, load, magnitude, prefetch, splat, store
 
 TILE = 16 * LANES
 _AHEAD = 8 * LANES
@@ -20,14 +20,6 @@ ERROR, VARIANCE, CRPS, BEST, WORST, COUNT, BELOW, ABOVE, CLOSEST = range(9)
 POINTWISE = 6
 # Columns of the zones' sums, which are the first fields of `Totals`.
 SUMS, ABSOLUTE_SUM, CRPS_SUM = 11, 3, 9
-
-
-@inlined
-def _aligned(size: int, like: Any) -> Any:
-    """Zeros that begin on a cache line, so that no vector straddles two."""
-    room = np.zeros(size + LANES, like.dtype)
-    skip = -np.int64(room.ctypes.data) % 64 // room.itemsize
-    return room[skip : skip + size]
 
 
 @inlined
@@ -273,9 +265,9 @@ def summarise_members(
     segment, first_case, last_case = job
     with_crps = with_crps and members > 1
     # The sort works in fours, so the members are padded with infinity.
-    group, own_truth = _aligned((members + 3) // 4 * 4 * LANES, values), _aligned(2 * TILE, values)
+    group, own_truth = aligned((members + 3) // 4 * 4 * LANES, values), aligned(2 * TILE, values)
     group.fill(np.inf)
-    summaries = _aligned((CLOSEST + (1 + members if closest.size else 0)) * TILE, values).reshape(-1, TILE)
+    summaries = aligned((CLOSEST + (1 + members if closest.size else 0)) * TILE, values).reshape(-1, TILE)
     line, shares = np.empty(TILE, values.dtype), np.empty(TILE)
     as_ensemble = members > 1 or ranks.size > 0 or closest.size > 0 or points.size > 0
     errors = summaries[ERROR]
@@ -303,37 +295,21 @@ def summarise_members(
                 areas, counts = weights[begin + a : begin + b], summaries[COUNT, a:b]
                 _add_errors(errors[a:b], own_truth[a:b], areas, sums[segment, case, zone])
                 if members > 1:
-                    _add_spread(
-                        summaries[VARIANCE, a:b],
-                        summaries[CRPS, a:b],
-                        counts,
-                        members,
-                        areas,
-                        sums[segment, case, zone],
-                    )
+                    variances, scores = summaries[VARIANCE, a:b], summaries[CRPS, a:b]
+                    _add_spread(variances, scores, counts, members, areas, sums[segment, case, zone])
                 if ranks.size:
-                    _add_ranks(
-                        counts,
-                        summaries[BELOW, a:b],
-                        summaries[ABOVE, a:b],
-                        areas,
-                        ranks[segment, case, zone],
-                    )
+                    _add_ranks(counts, summaries[BELOW, a:b], summaries[ABOVE, a:b], areas, ranks[segment, case, zone])
                 if closest.size:
                     _add_closest(summaries, a, areas, shares, closest[segment, case, zone])
                 for member in range(members if moments.size else 0):
                     at = first + member * steps[1] + a * steps[2]
+                    own = moments[segment, case, zone, member]
                     if steps[2] == 1:
-                        _add_moments(
-                            values[at : at + b - a],
-                            own_truth[a:b],
-                            areas,
-                            moments[segment, case, zone, member],
-                        )
+                        _add_moments(values[at : at + b - a], own_truth[a:b], areas, own)
                     else:
                         for point in range(b - a):
                             line[point] = values[at + point * steps[2]]
-                        _add_moments(line, own_truth[a:b], areas, moments[segment, case, zone, member])
+                        _add_moments(line, own_truth[a:b], areas, own)
                 if runs[run, 1] > end:
                     break
                 run += 1

@@ -1,16 +1,20 @@
 """A numba type for `LANES` numbers that are worked on at once, which LLVM fits to the processor's registers.
 
-Plain loops over points vectorise too, but keep their running sums in memory, and take twice as long.
+Plain loops over points vectorise too, but keep their running sums in memory, and take twice as long. This module is
+public, for plugins' own kernels. It imports numba, so import it inside functions.
 """
 
 import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from wxlens.data.compiling import inlined
 
 LANES = 16
 
@@ -27,11 +31,23 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
 
 
+@inlined
+def aligned(size: int, like: Any) -> Any:
+    """Zeros that begin on a cache line, so that no vector straddles two."""
+    room = np.zeros(size + 64, like.dtype)
+    skip = -np.int64(room.ctypes.data) % 64 // room.itemsize
+    return room[skip : skip + size]
+
+
+def lanes_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int = LANES) -> Any:
+    """For an intrinsic: the pointer to so many numbers from a flat index on."""
+    element = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+    return builder.bitcast(element, ir.VectorType(context.get_value_type(kind.dtype), lanes).as_pointer())
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array_type, index_type = signature.args[:2]
-    data = context.make_array(array_type)(context, builder, arguments[0]).data
-    element = builder.gep(data, [context.cast(builder, arguments[1], index_type, types.intp)])
-    return builder.bitcast(element, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return lanes_at(context, builder, signature.args[0], arguments[0], index)
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
