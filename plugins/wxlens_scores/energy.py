@@ -35,13 +35,13 @@ def _distances(block: Block) -> Floats:
     from wxlens_scores.kernels import weighted_errors
 
     cases, members, _ = block.forecast.shape
-    fields = tuple(map(read_only, (block.forecast, block.truth, block.scored, block.zones.weights)))
+    forecast, truth, scored = map(read_only, (block.forecast, block.truth, block.scored))
     incomplete = block.totals.incomplete.any()
 
     def of_tile(tile: tuple[int, Indices]) -> Floats:
         errors, sums = np.empty((cases, 1 + members, len(tile[1]))), np.empty((cases, 2, 1 + members, 1 + members))
         roots = np.empty((cases, 1 + members * incomplete, len(tile[1])))
-        weighted_errors(*fields, tile[1], errors, roots)
+        weighted_errors(forecast, truth, scored, block.zones.weights, tile[1], errors, roots)
         products, sums[:, 1] = errors @ errors.mT, roots @ roots.mT
         squares = errors**2 @ np.sign(roots).mT if incomplete else products.diagonal(axis1=1, axis2=2)[:, None]
         sums[:, 0] = squares + squares.mT - 2 * products

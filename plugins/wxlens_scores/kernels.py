@@ -65,7 +65,7 @@ def neighbourhood_shares(
 def weighted_errors(forecast: Any, truth: Any, scored: Any, weights: Any, points: Any, errors: Any, roots: Any) -> None:
     """Fill `errors[case, 1 + member, point]`, after the truth's own zeros, each times the root of its point's weight.
 
-    `roots` gets those factors: for the truth, and for as many members as it has rows. Both are 0 where nothing is known.
+    `roots` gets those factors: for the truth, and for as many members as it has rows. Both are 0 at gaps.
     """
     observed = np.empty(len(points))
     for case in range(len(forecast)):

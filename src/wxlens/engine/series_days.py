@@ -80,7 +80,7 @@ def own_hours(field: Field, cases: Cases) -> Hours:
         held = "longer totals" if field.cycle is None else field.coverage()
         held = "monthly means" if field.period == "month" else held
         raise InputError(f"Climate metrics need daily or finer values, but {field.origin} has {held} of {field.name}.")
-    gaps: Seconds = np.diff(np.unique(cases.lead if cases.has_leads else cases.valid))
+    gaps = np.diff(np.unique(cases.lead if cases.has_leads else cases.valid)).astype(np.int64)
     if cases.has_leads:
         steps, counts = np.unique(gaps[(gaps < DAY) & (DAY % gaps == 0)], return_counts=True)
         step = max(steps[counts > 1].tolist() or steps[:1].tolist() or [DAY])

@@ -110,7 +110,7 @@ def _scores(name: str, entry: _Entry) -> Iterator[Score]:
         )
 
 
-def _laid_out(entries: Sequence[_Entry]) -> tuple[dict[str, list[Any]], list[tuple[int, ...]]]:
+def _laid_out(entries: Sequence[_Entry]) -> tuple[dict[str, Any], list[tuple[int, ...]]]:
     """The labels of the forecasts and leads, and each entry's place among them. A free run shows at every lead."""
     names = [entry.subject.truth if entry.part.of_truth else entry.subject.forecast for entry in entries]
     labels: dict[str, list[Any]] = {"truth" if entries[0].part.of_truth else "forecast": list(dict.fromkeys(names))}
@@ -125,7 +125,6 @@ def _laid_out(entries: Sequence[_Entry]) -> tuple[dict[str, list[Any]], list[tup
 
 
 def _map(name: str, entries: Sequence[_Entry], whose: str = "") -> Map:
-    labels: dict[str, Any]
     first, (labels, positions) = entries[0], _laid_out(entries)
     part, places, shape = first.part, first.subject.places, [len(own) for own in labels.values()]
     values = np.full((*shape, places.grid.size), np.nan, np.float32)
