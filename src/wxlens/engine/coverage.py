@@ -22,15 +22,9 @@ def within_coverage(experiment: Experiment, library: Library) -> Experiment:
     forecasts: list[Any] = list(experiment.forecasts.values())
     stored = [each for each in forecasts if not isinstance(each, ModelForecast)]
     archives = [library.archive(each) for each in stored]
-    usual = [archive.usual for archive in archives if archive and archive.usual]
     notes: tuple[str, ...] = ()
-    if experiment.inits is None and usual and len(usual) == len(stored):
-        first, last = max(each[0] for each in usual), min(each[1] for each in usual)
-        if first > last:
-            covered = "; ".join(
-                f"{spec.label} covers {each.coverage}" for spec, each in zip(stored, archives, strict=True) if each
-            )
-            raise InputError(f"Name the starts to compare (`inits`, or --inits FIRST/LAST): {covered}.")
+    if experiment.inits is None and (usual := _usual_starts(stored, archives)):
+        first, last = usual
         experiment = experiment.model_copy(update={"inits": Starts().model_copy(update={"start": first, "end": last})})
         notes = (f"its usual starts, {_between(first, last)}, are taken; `inits` (--inits) names others",)
 
@@ -59,6 +53,18 @@ def within_coverage(experiment: Experiment, library: Library) -> Experiment:
     )
     library.wanted_of = {key: dataclasses.replace(library.wanted, **changes) for key, changes in own.items()}
     return experiment
+
+
+def _usual_starts(specs: list[SourceSpec], archives: list[Archive | None]) -> tuple[int, int] | None:
+    """The first and last that they share, if all state some."""
+    usual = [archive.usual for archive in archives if archive and archive.usual]
+    if not usual or len(usual) < len(specs):
+        return None
+    first, last = max(each[0] for each in usual), min(each[1] for each in usual)
+    if first > last:
+        covered = (f"{spec.label} covers {each.coverage}" for spec, each in zip(specs, archives, strict=True) if each)
+        raise InputError(f"Name the starts to compare (`inits`, or --inits FIRST/LAST): {'; '.join(covered)}.")
+    return first, last
 
 
 def _starts_anew(forecast: Any) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from wxlens.data import (
-    DAY,
-    Field,
-    Grid,
-    InputError,
-    SourceSpec,
-    cache_folder,
-    format_duration,
-    rain_interval,
-)
+from wxlens.data import DAY, Field, Grid, InputError, SourceSpec, cache_folder, format_duration, rain_interval
 from wxlens.data.accumulation import totals
 from wxlens.data.catalog import CatalogFile
 from wxlens.data.library import Library
@@ -32,6 +24,7 @@ from wxlens.data.times import NONE
 from wxlens.engine.coverage import within_coverage
 from wxlens.engine.variables import Supply
 from wxlens.experiment import Experiment, ModelForecast
+from wxlens.modelling import CheckpointModel
 from wxlens.plugin import Catalog
 from wxlens.plugin.registry import installed
 
@@ -52,7 +45,7 @@ class Stored:
 
 class Inputs:
     def __init__(self, experiment: Experiment, output: Path | None = None) -> None:
-        self.experiment, self.output = experiment, output
+        self.experiment, self.output, self.began_ns = experiment, output, time.time_ns()
         catalogs = list(map(CatalogFile, experiment.catalogs))
         self.library = Library(catalogs, installed_catalogs(), experiment.folder, output)
         experiment = self.experiment = within_coverage(experiment, self.library)
@@ -153,8 +146,14 @@ class Inputs:
         """A source by valid time, with rain over the interval that it is scored on."""
         field = self.field(spec, variable, grid, label, initial)
         if rain_interval(variable) is None:
-            return as_timeline(field)
+            is_state = field.may_be_instants and self._starts_from_instants(spec)
+            return as_timeline(field.view(period="instant") if is_state else field)
         return _timeline(with_known_spans(field), rain_interval(variable) or self.stored(variable).interval)
+
+    def _starts_from_instants(self, spec: SourceSpec) -> bool:
+        """No network and no free run starts from a monthly mean."""
+        forecasts = (self.experiment.forecasts[name] for name, own in self.initial_specs.items() if own is spec)
+        return any(own.free_run or isinstance(own.model, CheckpointModel) for own in forecasts)
 
 
 def _first_start(source: Source) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data import Floats, Indices
-from wxlens.engine.plan import Work
 from wxlens.engine.scoring import AREA, FACTS, MapSums, Scored
+from wxlens.engine.work import Work
 from wxlens.plugin import MapMetric
 
 Mask = NDArray[np.bool_]

@@ -66,11 +66,7 @@ def truth_for(forecast: Field, truth: Field) -> Field:
 
 
 def match(
-    variable: str,
-    forecasts: Mapping[str, Field],
-    truths: Mapping[str, Field],
-    experiment: Experiment,
-    notes: Notes,
+    variable: str, forecasts: Mapping[str, Field], truths: Mapping[str, Field], experiment: Experiment, notes: Notes
 ) -> tuple[Cases, NDArray[np.bool_]]:
     """The cases to score, by start and lead, and which forecast `[forecast, case]` is scored on each.
 
@@ -83,11 +79,8 @@ def match(
         if name in truths and len(cases):
             verified = rows_at(at_times(truths[name], cases.valid), cases.valid) >= 0
             if verified.any() and not verified.all():
-                notes.add(
-                    name,
-                    variable,
-                    f"{(~verified).sum():,} of {count(len(cases), 'case')} left out, as the truth lacks the valid time",
-                )
+                share = f"{(~verified).sum():,} of {count(len(cases), 'case')}"
+                notes.add(name, variable, f"{share} left out, as the truth lacks the valid time")
             cases = cases[verified]
         if not len(cases):
             reason = "no case with a truth" if chosen.any() else "none of the starts, leads or season asked for"
@@ -104,12 +97,8 @@ def match(
         if not (own & kept).any():
             raise _nothing(variable, f"{name} shares no start with the other forecasts", forecasts, truths, experiment)
         if dropped := int((own & ~kept).sum()):
-            starts = count(len(np.unique(cases.init[own & ~kept])), "start")
-            notes.add(
-                name,
-                variable,
-                f"{count(dropped, 'case')} from {starts} left out, as another forecast lacks them",
-            )
+            lost = f"{count(dropped, 'case')} from {count(len(np.unique(cases.init[own & ~kept])), 'start')}"
+            notes.add(name, variable, f"{lost} left out, as another forecast lacks them")
     _note_unmet(variable, cases[kept], experiment, notes)
     return cases[kept], has[:, kept]
 
@@ -131,11 +120,7 @@ def _note_unmet(variable: str, cases: Cases, experiment: Experiment, notes: Note
 
 
 def _nothing(
-    variable: str,
-    reason: str,
-    forecasts: Mapping[str, Field],
-    truths: Mapping[str, Field],
-    experiment: Experiment,
+    variable: str, reason: str, forecasts: Mapping[str, Field], truths: Mapping[str, Field], experiment: Experiment
 ) -> InputError:
     lines = [f"Nothing to compare for {variable}: {reason}."]
     lines += [f"  {name} has {field.coverage()}" for name, field in forecasts.items()]

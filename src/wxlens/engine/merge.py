@@ -2,73 +2,21 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wxlens.data import (
-    Cases,
-    Floats,
-    Indices,
-    InputError,
-    Seconds,
-    format_duration,
-    format_time,
-    parallel_map,
-)
+from wxlens.data import Cases, Floats, Indices, InputError, format_duration, parallel_map
 from wxlens.data.errors import count, listing
-from wxlens.data.fields import label_rows
-from wxlens.data.times import DAY, HOUR, NONE, month_number
+from wxlens.data.times import HOUR, NONE, month_number
+from wxlens.engine.cells import Cells
 from wxlens.engine.ledger import Ledger
 from wxlens.engine.matching import shared_cases
-from wxlens.engine.plan import Plan, Work
+from wxlens.engine.plan import Plan
 from wxlens.engine.subjects import PlannedSubject
+from wxlens.engine.work import Work
 from wxlens.plugin import CaseMetric, Failure, InTraining, MapMetric, Sums
 from wxlens.results.intervals import LEAST_STARTS, Resampled, resample
 from wxlens.results.tree import Maps, Scores
-
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_SEASONS = ("DJF", "MAM", "JJA", "SON")
-
-
-def start_groups(starts: Seconds, group_by: str | None) -> tuple[Seconds, dict[int, str]]:
-    """Each start's group as a number that sorts, and the numbers' names."""
-    month = month_number(starts) % 12
-    keys, name = {
-        None: (np.zeros_like(starts), lambda key: ""),
-        "start": (starts, format_time),
-        "hour": (starts % DAY // HOUR, lambda key: f"{key:02} UTC"),
-        "month": (month, _MONTHS.__getitem__),
-        "season": ((month + 1) % 12 // 3, _SEASONS.__getitem__),
-    }[group_by]
-    return keys, {key: name(key) for key in np.unique(keys).tolist()}
-
-
-@dataclass(frozen=True)
-class _Cells:
-    """The cases of each pair of group and lead, in order of start."""
-
-    groups: list[tuple[int, str]]
-    leads: Seconds
-    order: Indices
-    starts: Indices
-
-    @classmethod
-    def of(cls, cases: Cases, group_by: str | None) -> "_Cells":
-        keys, names = start_groups(cases.init, group_by)
-        firsts, cell = label_rows(keys, cases.lead)
-        order = np.argsort(cell, kind="stable")
-        groups = [(key, names[key]) for key in keys[firsts].tolist()]
-        return cls(groups, cases.lead[firsts], order, np.searchsorted(cell[order], np.arange(len(firsts))))
-
-    def total(self, values: NDArray[np.generic], kept: NDArray[np.bool_]) -> Floats:
-        """`[case, ...]` to `[cell, ...]`."""
-        chosen = np.where(kept.reshape(-1, *[1] * (values.ndim - 1)), values, 0.0)
-        return np.add.reduceat(chosen[self.order], self.starts)
-
-    def rows(self, kept: NDArray[np.bool_]) -> list[Indices]:
-        return [rows[kept[rows]] for rows in np.split(self.order, self.starts[1:])]
 
 
 class Merge:
@@ -77,70 +25,59 @@ class Merge:
     def __init__(self, plan: Plan, work: Work, ledgers: dict[str, Ledger]) -> None:
         self._plan, self._work, self._ledgers = plan, work, ledgers
         self._subjects, self._cases = work.comparison.subjects, work.comparison.cases
+        self._variable = work.comparison.variable
         self._has = dict(zip(self._subjects, work.has, strict=True))
-        self._cells = _Cells.of(self._cases, plan.experiment.group_by)
+        self._cells = Cells.of(self._cases, plan.experiment.group_by)
         # A case in which a forecast turned out to have no value is taken from all, unless its rollout failed.
         present = np.array([ledger.weight.any(axis=1) | ledger.facts["failed"] for ledger in ledgers.values()])
         self._kept = shared_cases(present, np.unique(self._cases.lead, return_inverse=True)[1])
         self._note_gaps()
 
     def _note_gaps(self) -> None:
-        notes, variable = self._plan.notes, self._work.comparison.variable
-        ledgers = self._ledgers.values()
+        notes, variable = self._plan.notes, self._variable
         if not any(
-            ledger.weight.any() or ledger.facts["missing"].any() or ledger.facts["failed"].any() for ledger in ledgers
+            ledger.weight.any() or ledger.facts["missing"].any() or ledger.facts["failed"].any()
+            for ledger in self._ledgers.values()
         ):
             raise InputError(
                 f"Nothing to compare for {variable}: the truth has no value in the regions at {self._cases}."
             )
         if dropped := int((~self._kept).sum()):
-            notes.add(
-                "",
-                variable,
-                f"{count(dropped, 'case')} left out for all, as a forecast or truth has no value in them",
-            )
+            cases = count(dropped, "case")
+            notes.add("", variable, f"{cases} left out for all, as a forecast or truth has no value in them")
         for name, ledger in self._ledgers.items():
             truth = self._subjects[name].truth
             if truth is not None and not ledger.facts["truth_varies"].any():
-                notes.add(
-                    truth.origin,
-                    variable,
-                    "is zero everywhere; check the source",
-                )
-            if short := int(ledger.facts["incomplete"].sum()):
-                notes.add(
-                    name,
-                    variable,
-                    f"members are missing in {count(short, 'case')}; each point uses those it has",
-                )
+                notes.add(truth.origin, variable, "is zero everywhere; check the source")
+            if incomplete := int(ledger.facts["incomplete"].sum()):
+                cases = count(incomplete, "case")
+                notes.add(name, variable, f"members are missing in {cases}; each point uses those it has")
 
     def failures(self) -> Iterator[tuple[str, Failure]]:
-        variable = self._work.comparison.variable
         for name, ledger in self._ledgers.items():
-            missing = np.where(ledger.facts["failed"], 1, ledger.facts["missing"])
+            failed = ledger.facts["failed"]
+            missing = np.where(failed, 1, ledger.facts["missing"])
             source = self._plan.inputs.forecasts.get(name)
             if source and any("url" in each for each in source.provenance.fingerprints):
                 # An object that an archive lacks is a missing case, and no fault of the model.
                 missing = np.where(ledger.facts["has_values"], missing, 0)
-            if missing.any():
-                share, leads = (
-                    float(f"{missing[self._has[name]].mean():.12g}"),
-                    np.unique(self._cases.lead[missing > 0]),
-                )
-                if ledger.facts["failed"].any():
-                    starts = count(len(np.unique(self._cases.init[ledger.facts["failed"]])), "start")
-                    first = format_duration(int(self._cases.lead[ledger.facts["failed"]].min()))
-                    cause = self._plan.models[name].rollout.cause(self._cases.init[ledger.facts["failed"]].tolist())
-                    message = (
-                        f"stopped being finite in {starts}{cause}, first at {first}, and has no score from there on"
-                    )
-                else:
-                    at = (
-                        f", at the leads {listing(map(format_duration, leads.tolist()), 5)}" if leads[0] != NONE else ""
-                    )
-                    message = f"{100 * share:.3g}% of its values are missing{at}"
-                hours = [None if lead == NONE else lead / HOUR for lead in leads.tolist()]
-                yield name, Failure(variable=variable, share=share, lead_hours=hours, message=message)
+            if not missing.any():
+                continue
+            share = float(f"{missing[self._has[name]].mean():.12g}")
+            leads = np.unique(self._cases.lead[missing > 0]).tolist()
+            if failed.any():
+                message = self._how_it_failed(name, self._cases[failed])
+            else:
+                message = f"{100 * share:.3g}% of its values are missing"
+                if leads[0] != NONE:
+                    message += f", at the leads {listing(map(format_duration, leads), 5)}"
+            hours = list(map(_hours, leads))
+            yield name, Failure(variable=self._variable, share=share, lead_hours=hours, message=message)
+
+    def _how_it_failed(self, model: str, failed: Cases) -> str:
+        starts, first = count(len(np.unique(failed.init)), "start"), format_duration(int(failed.lead.min()))
+        cause = self._plan.models[model].rollout.cause(failed.init.tolist())
+        return f"stopped being finite in {starts}{cause}, first at {first}, and has no score from there on"
 
     def in_training(self) -> Iterator[tuple[str, InTraining]]:
         """The leads of each group whose cases' valid times reach into a forecast's training years."""
@@ -151,11 +88,10 @@ class Merge:
                 inside |= scored & (years >= first) & (years <= last)
             by_group: dict[str, list[float | None]] = {}
             for cell in np.flatnonzero(cells.total(inside, scored)).tolist():
-                lead = cells.leads[cell]
-                by_group.setdefault(cells.groups[cell][1], []).append(None if lead == NONE else lead / HOUR)
+                by_group.setdefault(cells.groups[cell][1], []).append(_hours(cells.leads[cell]))
             for group, hours in by_group.items():
-                variable, share = self._work.comparison.variable, inside.sum() / scored.sum()
-                yield name, InTraining(variable=variable, lead_hours=hours, groups=[group], share=share)
+                share = inside.sum() / scored.sum()
+                yield name, InTraining(variable=self._variable, lead_hours=hours, groups=[group], share=share)
 
     def scores(self, label: str, metric: CaseMetric) -> list[Scores]:
         cells, kept = self._cells, self._kept
@@ -166,9 +102,8 @@ class Merge:
             ledger = self._ledgers[name]
             area = ledger.sums[label].get("area_kept", ledger.weight)
             weight, planned = cells.total(area, kept), cells.total(self._has[name], self._has[name])
-            value = _finished(
-                metric, {key: cells.total(sums, kept) for key, sums in ledger.sums[label].items()}, subject
-            )
+            totals = {key: cells.total(sums, kept) for key, sums in ledger.sums[label].items()}
+            value = _finished(metric, totals, subject)
             value[(weight == 0) | (cells.total(ledger.facts["failed"], kept) > 0)[:, None]] = np.nan
             scored = cells.total(area > 0, kept)
             with np.errstate(invalid="ignore"):
@@ -198,9 +133,8 @@ class Merge:
             too_few = (own.cases[cell] < LEAST_STARTS)[:, None]
             own.interval[:, cell] = np.where(too_few, np.nan, np.clip(sample.interval(own.value[cell]), *metric.limits))
             if baseline is not None and own.difference is not None:
-                own.difference[1:, cell] = np.where(
-                    too_few, np.nan, (sample - baseline).interval(own.difference[0, cell])
-                )
+                bounds = (sample - baseline).interval(own.difference[0, cell])
+                own.difference[1:, cell] = np.where(too_few, np.nan, bounds)
 
     def maps(self, label: str, metric: MapMetric) -> list[Maps]:
         maps = []
@@ -214,6 +148,10 @@ class Merge:
                 failed = ledger.facts["failed"][self._cases.lead == lead].any()
                 maps.append(Maps(subject, metric, lead, np.full_like(values, np.nan) if failed else values))
         return maps
+
+
+def _hours(lead: int) -> float | None:
+    return None if lead == NONE else lead / HOUR
 
 
 def _finished(metric: CaseMetric, totals: Sums, subject: PlannedSubject) -> Floats:

@@ -17,10 +17,5 @@ class Notes:
 
     def __iter__(self) -> Iterator[str]:
         for (about, remark), variables in self._variables.items():
-            subject = " ".join(
-                filter(
-                    None,
-                    [about, f"({listing(variables, 8)})" if variables and about else ", ".join(variables)],
-                )
-            )
+            subject = f"{about} ({listing(variables, 8)})" if about and variables else about or ", ".join(variables)
             yield f"{subject}{': ' if subject else ''}{remark.rstrip('.')}."

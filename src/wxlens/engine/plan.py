@@ -1,87 +1,38 @@
 """From an experiment to the work that it takes. Planning reads a field only to settle a unit or an interval."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wxlens.data import InputError, Seconds, format_duration
+from wxlens.data import InputError, format_duration
 from wxlens.data.errors import listing
-from wxlens.engine import limits
 from wxlens.engine.inputs import Inputs
 from wxlens.engine.matching import match
 from wxlens.engine.models import ModelSource
 from wxlens.engine.notes import Notes
 from wxlens.engine.placement import common_grid
 from wxlens.engine.probing import ModelStudy
-from wxlens.engine.reliance import watching
 from wxlens.engine.series import SeriesStudy
 from wxlens.engine.stage import Stage
 from wxlens.engine.storing import check_store
 from wxlens.engine.studies import Brief, Study
 from wxlens.engine.subjects import Comparison
+from wxlens.engine.work import Work, assign_metrics, note_refusals
 from wxlens.experiment import Experiment, ModelForecast
-from wxlens.plugin import MapMetric, Metric, NotApplicable, Subject, Summary
+from wxlens.plugin import Metric
 from wxlens.plugin.probe import ModelMetric
 from wxlens.plugin.registry import installed
 from wxlens.plugin.series import SeriesMetric
 
+T = TypeVar("T")
 _STUDIES: dict[type[Metric], type[Study]] = {SeriesMetric: SeriesStudy, ModelMetric: ModelStudy}
 _DEFAULT_METRICS = ("bias", "mae", "rmse")
 _DEFAULT_FOR_ENSEMBLES = ("crps", "spread", "spread_skill", "rank_histogram")
-
-
-@dataclass(frozen=True)
-class Work:
-    """All that is computed of one variable."""
-
-    comparison: Comparison
-    has: NDArray[np.bool_]
-    """`[forecast, case]`: which cases each forecast is scored on."""
-    metrics: dict[str, dict[str, Metric]]
-    """By forecast, then by label."""
-    reliance: dict[tuple[str, str], int]
-    """By forecast and label, what the metric's `check` looked at."""
-
-    @cached_property
-    def values_per_case(self) -> int:
-        subjects = self.comparison.subjects.values()
-        truths = {subject.truth for subject in subjects if subject.truth is not None}
-        own = sum(subject.values_per_case for subject in subjects)
-        return own + sum(max(truth.grid.size, truth.values_per_case) for truth in truths)
-
-    @cached_property
-    def whole_field_metrics(self) -> list[str]:
-        return list({label: None for own in self.metrics.values() for label, each in own.items() if not each.pointwise})
-
-    @cached_property
-    def is_tiled(self) -> bool:
-        members = sum(len(subject.members) for subject in self.comparison.subjects.values())
-        return members * self.comparison.zones.grid.size > limits.WHOLE_VALUES and not self.whole_field_metrics
-
-    @cached_property
-    def needs(self) -> frozenset[Summary]:
-        """The same for every forecast, as a metric of one may look at another."""
-        return frozenset().union(*(metric.needs for own in self.metrics.values() for metric in own.values()))
-
-    @cached_property
-    def longest_lead(self) -> int:
-        """Among those that the most forecasts share."""
-        company = self.has.sum(axis=0)
-        return int(self.comparison.cases.lead[company == company.max()].max())
-
-    @property
-    def bytes_to_read(self) -> int:
-        subjects = self.comparison.subjects.values()
-        truths = {id(subject.truth): subject.truth.bytes_per_case for subject in subjects if subject.truth}
-        forecasts = (
-            subject.field.bytes_per_case * int(has.sum()) for subject, has in zip(subjects, self.has, strict=True)
-        )
-        return sum(forecasts) + sum(truths.values()) * len(self.comparison.cases)
 
 
 class Plan:
@@ -117,33 +68,29 @@ class Plan:
     def _by_case(self) -> dict[str, Metric]:
         return {label: metric for label, metric in self.metrics.items() if not isinstance(metric, tuple(_STUDIES))}
 
-    @cached_property
-    def chosen(self) -> tuple[str, ...]:
-        return tuple(self._choose_variables())
-
     def _plan_cases(self) -> None:
         special = [variable for metric in self._by_case.values() for variable in self._variables_of(metric)]
-        variables = self._usable(list(dict.fromkeys(special or self.chosen)), self.inputs.stored)
+        variables = list(self._usable(dict.fromkeys(special or self.chosen), self.inputs.stored))
         self.models = {
             name: ModelSource(name, self.inputs, self._modelled(variables))
             for name, forecast in self.experiment.forecasts.items()
             if isinstance(forecast, ModelForecast)
         }
         self._stage = Stage(self.inputs, self.models, self.chosen, self.notes)
-        compared: dict[str, tuple[Comparison, NDArray[np.bool_]]] = {}
-        self._usable(variables, lambda variable: compared.update({variable: self._compare(variable)}))
+        compared = self._usable(variables, self._compare)
         self.metrics = self.metrics or self._labelled(self._default_metrics([each for each, _ in compared.values()]))
-        self.work = self._assign_metrics(compared)
+        self._assign_metrics(compared)
         for name, model in self.models.items():
             for origin, variable, remarks in model.read_notes:
                 self.notes.add(f"{name}, from {origin}", variable, *remarks)
 
-    def _choose_variables(self) -> list[str]:
+    @cached_property
+    def chosen(self) -> tuple[str, ...]:
+        """The variables that the experiment names, or else all that its sources share."""
         supply = self.inputs.supply
         if self.experiment.variables:
-            return list(
-                dict.fromkeys(name for asked in self.experiment.variables for name in supply.spelled_out(asked))
-            )
+            names = (name for asked in self.experiment.variables for name in supply.spelled_out(asked))
+            return tuple(dict.fromkeys(names))
         shared = supply.shared()
         shared = [name for name in shared if name not in ("lsm", "orog")] or shared
         if not shared and not all(metric.variables for metric in self.experiment.metrics or [Metric()]):
@@ -153,7 +100,7 @@ class Plan:
             if others := [variable for variable in source.names if variable not in shared and variable not in used]:
                 self.notes.add(name, None, f"left out, as not all sources have them: {listing(others)}")
             self.notes.add("", None, *(f"Left out: {reason}" for reason in list(source.left_out.values())[:10]))
-        return shared
+        return tuple(shared)
 
     def _variables_of(self, metric: Metric) -> list[str]:
         if not metric.variables:
@@ -171,21 +118,21 @@ class Plan:
         ]
         return list(dict.fromkeys([*scored, *beside]))
 
-    def _usable(self, variables: list[str], attempt: Callable[[str], object]) -> list[str]:
-        """Those for which `attempt` works. One that the user did not name may fail, if others remain."""
-        errors: dict[str, InputError] = {}
+    def _usable(self, variables: Iterable[str], attempt: Callable[[str], T]) -> dict[str, T]:
+        """What `attempt` gives for each. One that the user did not name may fail, if others remain."""
+        usable, errors = {}, {}
         for variable in variables:
             try:
-                attempt(variable)
+                usable[variable] = attempt(variable)
             except InputError as error:
                 if self.experiment.variables or variable not in self.chosen:
                     raise
                 errors[variable] = error
-        if errors and len(errors) == len(variables):
-            raise errors[variables[0]]
+        if errors and not usable:
+            raise next(iter(errors.values()))
         for variable, reason in errors.items():
             self.notes.add("", variable, f"left out. {reason}")
-        return [variable for variable in variables if variable not in errors]
+        return usable
 
     def _compare(self, variable: str) -> tuple[Comparison, NDArray[np.bool_]]:
         own_forecasts, own_truths = self._stage.unplaced(variable)
@@ -212,64 +159,28 @@ class Plan:
 
     def _labelled(self, metrics: Sequence[Metric]) -> dict[str, Metric]:
         labelled: dict[str, Metric] = {}
-        uses = Counter(metric.label for metric in metrics if metric.label)
+        given = {metric.label for metric in metrics}
         for metric in metrics:
             if metric.uses_truth() and not self.inputs.truths:
                 raise InputError(
                     f"The metric '{metric.name}' needs a truth. Name one (--truth, or `truth:` in the experiment)."
                 )
-            label = metric.label or metric.name
-            if not metric.label:
-                uses[label] += 1
-                label += f"_{uses[label]}" if uses[label] > 1 else ""
-            labelled[label] = metric
+            names = itertools.chain([metric.name], (f"{metric.name}_{number}" for number in itertools.count(2)))
+            labelled[metric.label or next(name for name in names if name not in {*given, *labelled})] = metric
         return labelled
 
-    def _assign_metrics(self, compared: dict[str, tuple[Comparison, NDArray[np.bool_]]]) -> list[Work]:
-        work, refusals = [], []
+    def _assign_metrics(self, compared: dict[str, tuple[Comparison, NDArray[np.bool_]]]) -> None:
+        refusals = []
         variables = {label: self._variables_of(metric) for label, metric in self._by_case.items()}
         for variable, (comparison, has) in compared.items():
-            metrics: dict[str, dict[str, Metric]] = {name: {} for name in comparison.subjects}
-            reliance: dict[tuple[str, str], int] = {}
-            asked = [(label, metric) for label, metric in self._by_case.items() if variable in variables[label]]
-            for (name, subject), own in zip(comparison.subjects.items(), has, strict=True):
-                for label, metric in asked:
-                    try:
-                        with watching() as noted:
-                            _check(metric, subject, comparison.cases.lead[own])
-                        metrics[name][label], reliance[name, label] = metric, sum(noted)
-                    except NotApplicable as reason:
-                        refusals.append((name, variable, label, str(reason)))
-            if any(metrics.values()):
-                work.append(Work(comparison, has, metrics, reliance))
-                self._check_size(work[-1])
-        if not work:
-            name, variable, label, why = refusals[0]
-            raise InputError(f"Nothing to score: for {name} and {variable}, '{label}' {why}.")
-        self._note_refusals(refusals if self.experiment.metrics else [])
-        return work
-
-    def _check_size(self, work: Work) -> None:
-        subjects = work.comparison.subjects
-        rolled_out = sum(subjects[name].values_per_case for name in self.models if name in subjects)
-        if (size := rolled_out if work.is_tiled else work.values_per_case) > limits.MOST_VALUES:
-            whole = f", or leave out {listing(work.whole_field_metrics)}, which need whole fields" * (
-                rolled_out <= limits.MOST_VALUES and bool(work.whole_field_metrics)
-            )
-            raise InputError(
-                f"One case of {work.comparison.variable} holds {size:,} values, more than the limit of "
-                f"{limits.MOST_VALUES:,}. Use fewer `members` or a coarser `grid`{whole}."
-            )
-
-    def _note_refusals(self, refusals: list[tuple[str, str, str, str]]) -> None:
-        grouped: dict[tuple[str, str, str], list[str]] = {}
-        for name, variable, label, why in refusals:
-            grouped.setdefault((name, variable, why), []).append(label)
-        for (name, variable, why), labels in grouped.items():
-            self.notes.add(name, variable, f"no {listing(labels, 30)}: {'each ' if len(labels) > 1 else 'it '}{why}")
-
-
-def _check(metric: Metric, subject: Subject, leads: Seconds) -> None:
-    metric.check(subject)
-    if isinstance(metric, MapMetric) and metric.leads and not np.isin(leads, metric.leads).any():
-        raise NotApplicable("has no case at the leads that it names")
+            asked = {label: metric for label, metric in self._by_case.items() if variable in variables[label]}
+            work, refused = assign_metrics(comparison, has, asked)
+            refusals += refused
+            if any(work.metrics.values()):
+                work.check_size(self.models)
+                self.work.append(work)
+        if not self.work:
+            name, variable, label, reason = refusals[0]
+            raise InputError(f"Nothing to score: for {name} and {variable}, '{label}' {reason}.")
+        if self.experiment.metrics:
+            note_refusals(refusals, self.notes)

@@ -12,7 +12,7 @@ from wxlens.data.regions import Region
 from wxlens.data.seasons import in_season
 from wxlens.data.stations import StationSource
 from wxlens.data.times import as_dates
-from wxlens.engine.merge import start_groups
+from wxlens.engine.cells import start_groups
 from wxlens.engine.studies import Brief
 from wxlens.plugin import NotApplicable, Sums
 from wxlens.plugin.outcome import Score

@@ -1,10 +1,12 @@
 """Running a plan to its results."""
 
+import errno
 import functools
 from contextlib import nullcontext
 from importlib.metadata import version
 from typing import Any
 
+from wxlens.data import InputError, cache_folder
 from wxlens.data.errors import listing
 from wxlens.data.parallel import without_blas_threads
 from wxlens.data.remote.addresses import without_secrets
@@ -27,7 +29,13 @@ def run_plan(plan: Plan, progress: Progress = lambda cases: None, scheduler: Any
     with without_blas_threads(), nullcontext() if scheduler is None else connected(scheduler, plan) as cluster:
         for study in plan.studies:
             study.spread = cluster.spread if cluster else study.spread
-        return _results(plan, progress, cluster)
+        try:
+            return _results(plan, progress, cluster)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            places = listing(filter(None, (plan.inputs.output, cache_folder(""))))
+            raise InputError(f"The disk is full. Make room for {places}, and run the same command again.") from None
 
 
 def _results(plan: Plan, progress: Progress, cluster: Cluster | None) -> Results:
@@ -74,17 +82,11 @@ def describe(plan: Plan) -> Run:
         )
     sizes = {size for record in forecasts.values() for size in record.members.values() if size > 1}
     if len(sizes) > 1 and (marked := [label for label, metric in plan.metrics.items() if metric.depends_on_members]):
-        plan.notes.add(
-            "", None,
-            f"The ensembles differ in size ({listing(sorted(sizes))}), on which these depend: {listing(marked, 30)}. "
-            f"`members: {min(sizes)}` on the larger evens them",
-        )  # fmt: skip
-    resolved = experiment.model_copy(
-        update={
-            "variables": tuple(work.comparison.variable for work in plan.work) or experiment.variables,
-            "metrics": tuple(plan.metrics.values()),
-        }
-    )
+        differ = f"The ensembles differ in size ({listing(sorted(sizes))}), on which these depend"
+        plan.notes.add("", None, f"{differ}: {listing(marked, 30)}. `members: {min(sizes)}` on the larger evens them")
+    variables = tuple(work.comparison.variable for work in plan.work) or experiment.variables
+    resolved = experiment.model_copy(update={"variables": variables, "metrics": tuple(plan.metrics.values())})
+    origins = [source.provenance for source in inputs.library.sources]
     return Run(
         name=experiment.name,
         baseline=experiment.baseline,
@@ -93,12 +95,7 @@ def describe(plan: Plan) -> Run:
         notes=list(plan.notes),
         experiment=without_secrets(resolved.model_dump(mode="json", exclude_defaults=True)),
         sources=[
-            SourceRecord(
-                label=source.label,
-                simulated=source.provenance.simulated,
-                fingerprints=source.provenance.fingerprints,
-            )
-            for source in inputs.library.sources
+            SourceRecord(label=own.label, simulated=own.simulated, fingerprints=own.fingerprints) for own in origins
         ],
         versions=_versions(),
     )

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from wxlens.data import Floats, Indices, Values
 from wxlens.engine.blocks import BlockReader, Blocks, Company, CompanyLacking, gaps, has_values, on_same_points
-from wxlens.engine.plan import Plan, Work
+from wxlens.engine.plan import Plan
 from wxlens.engine.reliance import watching
 from wxlens.engine.subjects import PlannedSubject
 from wxlens.engine.tiles import tiles
+from wxlens.engine.work import Work
 from wxlens.plugin import Block, CaseMetric, MapMetric
 
 FACTS = np.dtype(

@@ -40,21 +40,21 @@ class Stage:
             elif name in self.models and supply.has(self.models[name], variable):
                 field = supply.field(self.models[name], variable, grid)
                 field = totals(field, stored.interval) if stored.interval else field
-                forecasts[name] = (
-                    field.first_members(spec.members) if spec.members not in (None, len(field.members)) else field
-                )
+                if spec.members not in (None, len(field.members)):
+                    field = field.first_members(spec.members)
+                forecasts[name] = field
         if not forecasts:
             raise next(iter((self.inputs.forecasts | self.models).values())).lacks(variable)
         reference = next(iter((stored.truths or forecasts).values()))
-        truths = _each_once(
-            {
-                name: self.truth_for(forecasts[name], truth)
-                for name, truth in stored.truths.items()
-                if name in forecasts
-            },
-            lambda truth: in_units(truth, reference.units, reference.origin),
-        )
-        return {name: in_units(field, reference.units, reference.origin) for name, field in forecasts.items()}, truths
+
+        def converted(field: Field) -> Field:
+            return in_units(field, reference.units, reference.origin)
+
+        truths = {
+            name: self.truth_for(forecasts[name], own) for name, own in stored.truths.items() if name in forecasts
+        }
+        truths = _each_once(truths, converted)
+        return {name: converted(field) for name, field in forecasts.items()}, truths
 
     def placed(self, variable: str, grid: Grid) -> tuple[Fields, Fields]:
         forecasts, truths = self.unplaced(variable, None if isinstance(grid, Sites) else grid)
@@ -105,8 +105,6 @@ def in_units(field: Field, units: str, of: str) -> Field:
             f"{field.name} is in '{field.units}' in {field.origin} and in '{units}' in {of}: {error}. "
             f"Give a source `units: {{{field.name}: ...}}`."
         ) from None
-    return (
-        field.view(units=units)
-        if change.is_identity
-        else field.mapped(change, f"converted from {field.units} to {units}", units=units)
-    )
+    if change.is_identity:
+        return field.view(units=units)
+    return field.mapped(change, f"converted from {field.units} to {units}", units=units)

@@ -16,7 +16,7 @@ from wxlens.plugin import Native, NotApplicable, Subject, Zones
 from wxlens.plugin.subject import Reader
 
 
-def reader(field: Field, own_rows: Indices) -> Reader:
+def _reader(field: Field, own_rows: Indices) -> Reader:
     """Reads a field by the rows of other cases. `own_rows` is -1 for those it lacks, which are NaN."""
 
     def read(rows: Indices) -> Values:
@@ -32,12 +32,12 @@ def reader(field: Field, own_rows: Indices) -> Reader:
 
 
 def _by_case(forecast: Field, cases: Cases) -> Reader:
-    return reader(forecast, find_rows(forecast.cases.columns[:3], cases.columns[:3]))
+    return _reader(forecast, find_rows(forecast.cases.columns[:3], cases.columns[:3]))
 
 
 def _by_valid_time(timeline: Field, cases: Cases) -> Reader:
     field = at_times(timeline, cases.valid)
-    return reader(field, rows_at(field, cases.valid))
+    return _reader(field, rows_at(field, cases.valid))
 
 
 class Comparison:
@@ -131,10 +131,8 @@ class PlannedSubject(Subject):
         if size > limits.WHOLE_VALUES and len(field.members) > 1 and name in comparison.stage.inputs.forecasts:
             step = max(1, len(field.members) * limits.PIECE_VALUES // size)
             batches = (field.members[first : first + step] for first in range(0, len(field.members), step))
-            own = (
-                comparison.stage.of_members(name, batch).placed(self.variable, field.grid)[0][name] for batch in batches
-            )
-            self._batches = [_by_case(batch, self.cases) for batch in own]
+            stages = (comparison.stage.of_members(name, batch) for batch in batches)
+            self._batches = [_by_case(own.placed(self.variable, field.grid)[0][name], self.cases) for own in stages]
             size = len(field.members) * field.grid.size + limits.PIECE_VALUES
         self.values_per_case = size
         """At the largest stage, which for a regridded forecast is its own grid."""
@@ -184,10 +182,10 @@ class PlannedSubject(Subject):
     def native(self, *, truth: bool = False) -> Native:
         if truth not in self._natives:
             stage = self._comparison.stage
-            field = stage.unplaced(self.variable)[truth].get(self.forecast)
+            forecasts, truths = stage.unplaced(self.variable)
+            field = (truths if truth else forecasts).get(self.forecast)
             if field is None:
                 raise NotApplicable("needs a truth")
-            self._natives[truth] = Native(
-                stage.zones(field.grid, may_be_empty=True), (_by_valid_time if truth else _by_case)(field, self.cases)
-            )
+            read = _by_valid_time(field, self.cases) if truth else _by_case(field, self.cases)
+            self._natives[truth] = Native(stage.zones(field.grid, may_be_empty=True), read)
         return self._natives[truth]

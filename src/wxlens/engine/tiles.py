@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from wxlens.data import Floats, Grid, Indices, cache_folder
 from wxlens.engine import limits
 from wxlens.engine.blocks import BlockReader, Blocks
-from wxlens.engine.plan import Work
 from wxlens.engine.subjects import PlannedSubject
+from wxlens.engine.work import Work
 from wxlens.plugin import Block, Zones
 
 
