@@ -10,7 +10,7 @@ import yaml
 
 import wxlens
 from synthetic import forecast, pick, truth
-from wxlens.data import bundled_folder
+from wxlens.data import SourceSpec, bundled_folder
 
 BASE = "truth: truth.nc\nforecasts: {mine: f2024.nc}\n"
 CATALOG = """
@@ -219,3 +219,31 @@ def test_run_json_holds_an_experiment_that_runs_again(folder, tmp_path, monkeypa
     assert recorded["format_version"] == 1
     assert recorded["sources"][0]["fingerprints"][0]["size"] == (folder / "f2025.nc").stat().st_size
     pd.testing.assert_frame_equal(wxlens.run(recorded["experiment"]).table, first.table)
+
+
+@pytest.mark.parametrize(
+    ("stated", "years"),
+    [
+        (None, ()),
+        (np.int64(2020), ((2020, 2020),)),
+        (["1979 - 2017", [2020, 2021]], ((1979, 2017), (2020, 2021))),
+    ],
+)
+def test_training_years_in_their_spellings(stated, years):
+    assert SourceSpec(source="any.nc", training_years=stated).training_years == years
+
+
+@pytest.mark.parametrize("stated", [1979.2017, "1979 to 2017", "2017-1979", [[]], np.datetime64("1979-01-01")])
+def test_training_years_that_are_no_range(stated):
+    with pytest.raises(ValueError, match="each range is FIRST-LAST"):
+        SourceSpec(source="any.nc", training_years=stated)
+
+
+def test_a_repeated_metric_does_not_take_the_label_of_another():
+    metrics = [{"bias": {"label": "mae_2"}}, "mae", "mae"]
+    results = wxlens.score(forecast(np.full((1, 1, 1, 5, 8), 278.0)), truth(np.full((2, 5, 8), 280.0)), metrics=metrics)
+    assert dict(zip(results.table.metric, results.table.value.round(6), strict=True)) == {
+        "mae_2": -2,
+        "mae": 2,
+        "mae_3": 2,
+    }

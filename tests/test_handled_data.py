@@ -152,6 +152,7 @@ def test_a_climatology_counts_only_where_and_when_it_has_values():
         lambda times: times.tz_localize("UTC").tz_convert("Asia/Tokyo"),
     ],
 )
+@pytest.mark.filterwarnings("error:DatetimeIndex.values")
 def test_times_as_pandas_and_python_hold_them(spell):
     _, truths = random_pair(0)
     assert perfect(truths.assign_coords(time=spell(truths.indexes["time"])), truths)

@@ -15,11 +15,12 @@ from wxlens.data import Options, SourceSpec
 from wxlens.data.canonical import to_dataset
 from wxlens.data.catalog import CatalogFile
 from wxlens.data.documents import validate
-from wxlens.data.library import IN_MEMORY, Library
+from wxlens.data.library import Library
 from wxlens.data.locking import writing_into
 from wxlens.data.paths import user_path
 from wxlens.data.remote.addresses import is_url, public_url
 from wxlens.data.source import Source
+from wxlens.data.source_spec import IN_MEMORY
 from wxlens.engine import Plan, run_plan
 from wxlens.engine.forecasting import ForecastRun
 from wxlens.engine.inputs import installed_catalogs
@@ -89,11 +90,10 @@ def forecast_experiment(model: Any, initial: Any, init: Any, lead: Any, origin: 
 
 def train(training: Folder | Mapping[str, Any], *, output: Folder) -> Trained:
     """Train or fine-tune a model into a folder, from a YAML file or the same as a dict. Called again, it resumes."""
-    spec = (
-        validate(Training, dict(training), "wxlens.train")
-        if isinstance(training, Mapping)
-        else load_training(user_path(training))
-    )
+    if isinstance(training, Mapping):
+        spec = validate(Training, dict(training), "wxlens.train")
+    else:
+        spec = load_training(user_path(training))
     return TrainingRun(spec).into(user_path(output), _unwatched)
 
 

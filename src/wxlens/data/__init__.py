@@ -16,7 +16,6 @@ from wxlens.data.grids import (
     unit_vectors,
 )
 from wxlens.data.grids.base import Floats, Indices, Values
-from wxlens.data.library import SourceSpec
 from wxlens.data.options import LocalPath, Options
 from wxlens.data.parallel import parallel_map
 from wxlens.data.paths import bundled_folder, cache_folder, replacing
@@ -24,6 +23,7 @@ from wxlens.data.quantities import QUANTITIES, level_name, rain_interval, split_
 from wxlens.data.regions import Region, basemap_file
 from wxlens.data.regridding import on_grid
 from wxlens.data.seasons import Season, season_months
+from wxlens.data.source_spec import SourceSpec
 from wxlens.data.times import (
     DAY,
     HOUR,

@@ -22,10 +22,8 @@ class _Windows:
         self.rows = np.flatnonzero(own)
         self.cases = cases[self.rows]
         start = self.cases.init if cases.has_leads else np.zeros(len(self.rows), np.int64)
-        starts, times = (
-            np.tile(start, 2),
-            np.concatenate([self.cases.valid - self.cases.span, self.cases.valid]),
-        )
+        starts = np.tile(start, 2)
+        times = np.concatenate([self.cases.valid - self.cases.span, self.cases.valid])
         firsts, nodes = label_rows(starts, times)
         self._starts, self._times = starts[firsts], times[firsts]
         self.begins, self.ends = np.split(nodes, 2)

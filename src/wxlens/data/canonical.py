@@ -52,19 +52,10 @@ def to_dataset(source: Source, variables: Sequence[str] | None = None) -> xr.Dat
     for name, by_level in layers.items():
         first = next(iter(by_level.values()))
         own_axes = {dim: axes[dim] for dim in _places(first)}
-        array = _Lazy(
-            [by_level.get(level) for level in levels] if None not in by_level else [first],
-            own_axes,
-            members if len(first.members) > 1 else [],
-            None not in by_level,
-            grid,
-        )
-        dims = [
-            *own_axes,
-            *["member"] * (len(first.members) > 1),
-            *["level"] * (None not in by_level),
-            *grid_dims(grid),
-        ]
+        is_ensemble, has_levels = len(first.members) > 1, None not in by_level
+        stack = [by_level.get(level) for level in levels] if has_levels else [first]
+        array = _Lazy(stack, own_axes, members if is_ensemble else [], has_levels, grid)
+        dims = [*own_axes, *["member"] * is_ensemble, *["level"] * has_levels, *grid_dims(grid)]
         attrs = {"units": first.units} if first.units else {}
         if first.cases.span.any() and first.period != "month":
             attrs["accumulation"] = format_duration(int(first.cases.span[0]))
@@ -73,10 +64,8 @@ def to_dataset(source: Source, variables: Sequence[str] | None = None) -> xr.Dat
         dataset[name] = xr.Variable(dims, indexing.LazilyIndexedArray(array), attrs)
         if first.period == "month" and first.cases.has_leads:
             rows = array.rows[0]
-            dataset.coords["valid_time"] = (
-                tuple(own_axes),
-                np.where(rows >= 0, as_dates(first.cases.valid[rows]), np.datetime64("NaT")),
-            )
+            valid = np.where(rows >= 0, as_dates(first.cases.valid[rows]), np.datetime64("NaT"))
+            dataset.coords["valid_time"] = (tuple(own_axes), valid)
     return dataset.assign_attrs({"simulated": "true"} if source.provenance.simulated else {})
 
 
@@ -96,26 +85,18 @@ def _places(field: Field) -> Axes:
 
 
 def grid_dims(grid: Grid) -> tuple[str, ...]:
-    return (
-        ("lat", "lon")
-        if isinstance(grid, RegularGrid)
-        else ("y", "x")
-        if isinstance(grid, ProjectedGrid)
-        else ("point",)
-    )
+    if isinstance(grid, RegularGrid):
+        return ("lat", "lon")
+    return ("y", "x") if isinstance(grid, ProjectedGrid) else ("point",)
 
 
 def grid_coordinates(grid: Grid) -> dict[str, Any]:
     """`lat` and `lon` for xarray, of a grid in canonical order."""
     regular = isinstance(grid, RegularGrid)
+    labels = {"lat": {"units": "degrees_north"}, "lon": {"units": "degrees_east"}}
     return {
         name: ((name,), values.ravel(), attrs) if regular else (grid_dims(grid), values, attrs)
-        for name, values, attrs in zip(
-            ("lat", "lon"),
-            grid.coordinates(),
-            ({"units": "degrees_north"}, {"units": "degrees_east"}),
-            strict=True,
-        )
+        for (name, attrs), values in zip(labels.items(), grid.coordinates(), strict=True)
     }
 
 
@@ -131,7 +112,7 @@ def _coordinates(axes: Axes, members: list[str], levels: list[float], grid: Grid
 
 class _Lazy(xr.backends.BackendArray):
     def __init__(
-        self, layers: list[Field | None], axes: Axes, members: list[str], has_levels: bool, grid: Grid
+        self, layers: Sequence[Field | None], axes: Axes, members: list[str], has_levels: bool, grid: Grid
     ) -> None:
         self._layers, self._members, self._grid = layers, members, grid
         times = tuple(len(values) for values in axes.values())
@@ -155,25 +136,18 @@ class _Lazy(xr.backends.BackendArray):
         *times, member, level = full[: -len(self._grid.shape)]
         space = full[-len(self._grid.shape) :]
         labels: Sequence[str | None] = self._members[member] if self._members else [None]
-        planes = []
+        planes, area = [], np.broadcast_to(0, self._grid.shape)[*space].shape
         for field, table in zip(self._layers[level], self.rows[level], strict=True):
             rows = table[tuple(times)]
-            plane = np.full(
-                (*rows.shape, len(labels), *np.broadcast_to(0, self._grid.shape)[tuple(space)].shape),
-                np.nan,
-                self.dtype,
-            )
+            plane = np.full((*rows.shape, len(labels), *area), np.nan, self.dtype)
             if field is not None:
                 slots = [slot for slot, label in enumerate(labels) if label is None or label in field.members]
                 own = [field.members.index(labels[slot] or field.members[0]) for slot in slots]
                 for at in map(tuple, np.argwhere(np.asarray(rows) >= 0)):
-                    plane[at][slots] = field.read(np.array([rows[at]]))[0].reshape(-1, *self._grid.shape)[:, *space][
-                        own
-                    ]
+                    values = field.read(np.array([rows[at]])).reshape(-1, *self._grid.shape)
+                    plane[at][slots] = values[:, *space][own]
             planes.append(plane)
         shape = np.broadcast_to(0, self.shape)[key].shape
-        return (
-            np.stack(planes, axis=len(times) + 1).reshape(shape)
-            if planes and all(shape)
-            else np.empty(shape, self.dtype)
-        )
+        if not (planes and all(shape)):
+            return np.empty(shape, self.dtype)
+        return np.stack(planes, axis=len(times) + 1).reshape(shape)

@@ -1,79 +1,42 @@
-"""Intake 2 catalogs. A catalog is checked before Intake sees it, because Intake would run what it names."""
+"""The entries of an Intake 2 catalog, and where their data lies."""
 
 import functools
 import re
-import string
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import xarray as xr
-from pydantic import Field
 
-from wxlens.data.documents import parse_yaml, read_yaml, validate, walk
+from wxlens.data.catalog_format import (
+    FILE_READERS,
+    Data,
+    Document,
+    Entry,
+    Parameter,
+    Scalar,
+    check_templates,
+    checked_document,
+    refuse_code,
+)
+from wxlens.data.documents import parse_yaml, read_yaml, validate
 from wxlens.data.errors import InputError, listing, suggestion
 from wxlens.data.fingerprints import digest
 from wxlens.data.locations import Location
-from wxlens.data.options import Description, Options
+from wxlens.data.options import Description
 from wxlens.data.remote.addresses import public_url, without_secrets
 from wxlens.data.remote.archive import Archive
 
-_FILE_READERS = tuple(
-    f"intake.readers.readers:{name}" for name in ("XArrayDatasetReader", "PandasParquet", "PandasCSV")
-)
-_DATATYPES = tuple(
-    f"intake.readers.datatypes:{name}" for name in ("Zarr", "HDF5", "NetCDF3", "GRIB2", "Parquet", "CSV")
-)
-_PARAMETERS = tuple(
-    f"intake.readers.user_parameters:{name}UserParameter" for name in ("Simple", "Options", "BoundedNumber")
-)
 # wxlens opens files itself. These options say how to read, not what, so its results do not depend on them.
 _READER_OPTIONS = (
     "data", "group", "chunks", "engine", "open_local", "backend_kwargs", "combine", "concat_dim", "consolidated",
     "decode_timedelta", "parallel", "cache", "sep", "parse_dates",
 )  # fmt: skip
 _STORAGE_OPTIONS = ("anon", "token", "endpoint_url")
-_CODE = re.compile(r"(env|func|import|pickle64)\(")
-_SET_BY_INTAKE = ("CATALOG_DIR", "CATALOG_PATH", "STORAGE_OPTIONS")
-
-Scalar = bool | int | float | str
-
-
-class _Parameter(Options):
-    cls: str = _PARAMETERS[0]
-    dtype: Literal["int", "float", "str", "bool", "object"] = "object"
-    default: Scalar
-    description: str = ""
-    options: list[Scalar] | None = None
-    min: float | None = None
-    max: float | None = None
-
-
-class _Data(Options):
-    datatype: str
-    kwargs: dict[Literal["url", "storage_options", "root", "path"], Any]
-    metadata: dict[str, Any] = Field(default_factory=dict)
-    user_parameters: dict[str, _Parameter] = Field(default_factory=dict)
-
-
-class _Entry(Options):
-    reader: str
-    kwargs: dict[str, Any] = Field(default_factory=dict)
-    output_instance: str | None = None
-    metadata: dict[str, Any] = Field(default_factory=dict)
-    user_parameters: dict[str, _Parameter] = Field(default_factory=dict)
 
 
 class _Described(Description):
     archive: Archive | None = None
-
-
-class _Document(Options):
-    metadata: dict[str, Any] = Field(default_factory=dict)
-    aliases: dict[str, str] = Field(default_factory=dict)
-    user_parameters: dict[str, _Parameter] = Field(default_factory=dict)
-    data: dict[str, _Data] = Field(default_factory=dict)
-    entries: dict[str, _Entry]
 
 
 class CatalogFile:
@@ -84,62 +47,22 @@ class CatalogFile:
         self.path, self.name, self._trusted, self._draft = path, name or path.stem, trusted, draft
 
     @functools.cached_property
-    def _document(self) -> _Document:
+    def _document(self) -> Document:
         raw = read_yaml(self.path) if self._draft is None else parse_yaml(self._draft, str(self.path))
-        if str(raw.pop("version", None)) != "2":
-            raise InputError(
-                f"{self.path} is not an Intake 2 catalog: it lacks `version: 2`. "
-                "Version 1 is not read, because its templates can run code."
-            )
-        if isinstance(raw.get("user_parameters"), dict):
-            raw["user_parameters"] = {k: v for k, v in raw["user_parameters"].items() if k not in _SET_BY_INTAKE}
-        raw = {
-            key: {} if value is None else value for key, value in raw.items() if value is not None or key == "entries"
-        }
-        document = validate(_Document, raw, str(self.path))
-        self._check(document)
-        return document
-
-    def _check(self, document: _Document) -> None:
-        def require(kind: str, value: str, allowed: tuple[str, ...], place: str) -> None:
-            if value not in allowed:
-                raise InputError(
-                    f"{self.path}: {place} names the {kind} '{value}'. A catalog may not run code, so only these "
-                    f"are accepted: {listing(allowed, 20)}."
-                )
-
-        parts: dict[str, Any] = {"": document}
-        parts |= {f"data.{name}": data for name, data in document.data.items()}
-        parts |= {f"entries.{name}": entry for name, entry in document.entries.items()}
-        for place, part in parts.items():
-            for name, parameter in part.user_parameters.items():
-                require("class", parameter.cls, _PARAMETERS, f"the parameter '{name}'")
-                _refuse_code([parameter.default, parameter.options], f"{self.path}: the parameter '{name}'")
-            if isinstance(part, _Data):
-                require("datatype", part.datatype, _DATATYPES, place)
-            if isinstance(part, _Entry) and not self._trusted:
-                require("reader", part.reader, _FILE_READERS, place)
-            _refuse_code(getattr(part, "kwargs", None), f"{self.path}: {place}")
-        for alias, target in document.aliases.items():
-            if target not in document.entries:
-                raise InputError(
-                    f"{self.path}: the alias '{alias}' names no entry. {suggestion(target, document.entries)}"
-                )
+        return checked_document(raw, self.path, self._trusted)
 
     @property
     def entries(self) -> list[str]:
         aliases = self._document.aliases
-        return [
-            *aliases,
-            *(name for name in self._document.entries if name not in aliases.values() and name not in aliases),
-        ]
+        unaliased = (name for name in self._document.entries if name not in aliases.values())
+        return list(dict.fromkeys([*aliases, *unaliased]))
 
     def __contains__(self, entry: str) -> bool:
         return entry in self._document.aliases or entry in self._document.entries
 
-    def _parts(self, name: str) -> tuple[_Entry, _Data | None]:
+    def _parts(self, name: str) -> tuple[Entry, Data | None]:
         entry = self._document.entries[self._document.aliases.get(name, name)]
-        if entry.reader not in _FILE_READERS:
+        if entry.reader not in FILE_READERS:
             return entry, None
         reference = entry.kwargs.get("data") or [*entry.kwargs.get("args", []), ""][0]
         match = re.fullmatch(r"\{?data\((.+)\)\}?", str(reference))
@@ -159,16 +82,15 @@ class CatalogFile:
         entry, data = self._parts(name)
         return {"url": data.kwargs.get("url")} if data else {"reader": entry.reader}
 
-    def parameters(self, name: str) -> dict[str, _Parameter]:
+    def parameters(self, name: str) -> dict[str, Parameter]:
         """Those of the catalog, and those of the entry and its data, which Intake alone would not apply."""
         entry, data = self._parts(name)
         return self._document.user_parameters | (data.user_parameters if data else {}) | entry.user_parameters
 
     def description(self, name: str) -> Description:
         described = self._described(name)
-        return Description().model_copy(
-            update={key: getattr(described, key) for key in described.model_fields_set - {"archive"}}
-        )
+        stated = {key: getattr(described, key) for key in described.model_fields_set - {"archive"}}
+        return Description().model_copy(update=stated)
 
     def archive(self, name: str) -> Archive | None:
         return self._described(name).archive
@@ -203,7 +125,7 @@ class CatalogFile:
                 raise InputError(
                     f"{self.path}: the entry '{name}' has no parameter '{key}'. {suggestion(key, declared)}"
                 )
-        _refuse_code(dict(given), f"The parameters of '{name}'")
+        refuse_code(dict(given), f"The parameters of '{name}'")
         values = {}
         for key, parameter in declared.items():
             value = given.get(key, parameter.default)
@@ -221,7 +143,7 @@ class CatalogFile:
         entry, data = self._parts(name)
         values = self._values(name, given) | {"CATALOG_DIR": str(self.path.resolve().parent)}
         place = f"{self.path}, entry '{name}'"
-        _check_templates(entry.kwargs if data is None else data.kwargs, values, place)
+        check_templates(entry.kwargs if data is None else data.kwargs, values, place)
         if data is None:
             try:
                 dataset: xr.Dataset = ReaderDescription(entry.reader, entry.kwargs)(user_parameters=values).read()
@@ -247,28 +169,3 @@ class CatalogFile:
         optional = frozenset(self.description(name).units if archive else ())
         endpoint = str(options.get("endpoint_url") or "")
         return Location(tuple(located), endpoint or None, group or None, archive, values, optional)
-
-
-def _refuse_code(node: Any, place: str) -> None:
-    for text, _ in walk(node):
-        if isinstance(text, str) and (match := _CODE.search(text)):
-            raise InputError(f"{place} uses {match[1]}(...). A catalog may not run code or read environment variables.")
-
-
-def _check_templates(kwargs: Any, values: Mapping[str, Any], place: str) -> None:
-    """Only plain parameters: `{a.b[c]}` can walk from any value to the environment."""
-    for text, _ in walk(kwargs):
-        if not isinstance(text, str):
-            continue
-        try:
-            fields = [(name, form) for _, name, form, _ in string.Formatter().parse(text) if name is not None]
-            for name, form in fields:
-                if name not in values or not name.isidentifier():
-                    raise InputError(f"{place}: '{{{name}}}' is not a declared parameter. {suggestion(name, values)}")
-                if not re.fullmatch(r"0?\d?(\.\d)?[dfs]?", form or ""):
-                    raise ValueError(f"the format '{form}' is not accepted")
-                format(values[name], form or "")
-        except InputError:
-            raise
-        except ValueError as error:
-            raise InputError(f"{place}: in '{without_secrets(text)}', {error}.") from None

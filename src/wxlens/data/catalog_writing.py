@@ -14,12 +14,13 @@ from wxlens.data.catalog import CatalogFile
 from wxlens.data.documents import parse_yaml, read_limited
 from wxlens.data.errors import InputError, listing
 from wxlens.data.fingerprints import digest
-from wxlens.data.library import Library, SourceSpec
+from wxlens.data.library import Library
 from wxlens.data.options import Description
 from wxlens.data.paths import cache_folder, replacing, user_path
 from wxlens.data.readers.files import format_of
 from wxlens.data.remote.addresses import is_url, public_url
 from wxlens.data.source import Source
+from wxlens.data.source_spec import SourceSpec
 
 _EMPTY = "version: 2\nmetadata: {}\nuser_parameters: {}\naliases:\ndata:\nentries:\n"
 _BY_FORMAT = {"zarr": "Zarr", "grib": "GRIB2"}
@@ -104,12 +105,9 @@ def _found(source: Source) -> dict[str, Any]:
         return {}
     fullest = max(fields, key=lambda field: len(field.cases))
     members = max(len(field.members) for field in fields)
-    found = {"coverage": fullest.coverage(), "grid": str(fullest.grid)}
-    return (
-        found
-        | {"variables": listing((field.name for field in fields), 100)}
-        | ({"members": members} if members > 1 else {})
-    )
+    variables = listing((field.name for field in fields), 100)
+    found = {"coverage": fullest.coverage(), "grid": str(fullest.grid), "variables": variables}
+    return found | ({"members": members} if members > 1 else {})
 
 
 def _with_sections(path: Path, sections: dict[str, Any]) -> str:

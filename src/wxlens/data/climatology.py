@@ -9,7 +9,7 @@ from wxlens.data.cycles import cycle_key, places_of
 from wxlens.data.errors import InputError
 from wxlens.data.fields import Cases, Field
 from wxlens.data.grids.base import Indices, Values
-from wxlens.data.library import SourceSpec
+from wxlens.data.source_spec import SourceSpec
 from wxlens.data.times import DAY, EndTime, Seconds, Time, format_time, month_number, month_start
 
 Statistic = Callable[[Values], Values]

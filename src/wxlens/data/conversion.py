@@ -24,7 +24,7 @@ def without_marks(field: Field, marks: Sequence[float]) -> Field:
     def unmark(values: Values) -> Values:
         return np.where(np.isin(values, np.array([*marks, *np.array(marks, np.float32)], values.dtype)), np.nan, values)
 
-    return field.mapped(unmark) if marks else field
+    return field.mapped(unmark)
 
 
 def _bounds(piece: Piece) -> Bounds:

@@ -1,96 +1,21 @@
 """Opening a source by any of its names: a catalog entry, a path, a glob, a URL or an object in memory."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
-import xarray as xr
-from pydantic import (
-    Field,
-    PlainSerializer,
-    PlainValidator,
-    PositiveInt,
-    PrivateAttr,
-    WithJsonSchema,
-    field_serializer,
-    model_validator,
-)
 
-from wxlens.data.catalog import CatalogFile, Scalar
+from wxlens.data.catalog import CatalogFile
 from wxlens.data.errors import InputError, listing, near_miss, suggestion
 from wxlens.data.locations import Location, open_location, open_stations
 from wxlens.data.options import Description
 from wxlens.data.paths import OWN_FOLDER, user_path
 from wxlens.data.readers.dataset import read_dataset
-from wxlens.data.remote.addresses import is_url, public_url, without_secrets
 from wxlens.data.remote.archive import Archive, Wanted
 from wxlens.data.remote.journal import Journals
 from wxlens.data.source import GriddedSource, Provenance, Source
-
-IN_MEMORY = (xr.Dataset, xr.DataArray, pd.DataFrame)
-
-
-def _as_target(value: Any) -> Any:
-    if isinstance(value, IN_MEMORY):
-        return value
-    many = isinstance(value, list | tuple)
-    parts = value if many else [value]
-    if not parts or not all(isinstance(part, str | os.PathLike) and os.fspath(part).strip() for part in parts):
-        raise ValueError(
-            f"a source is a catalog entry, a path, a URL, a list of paths or an xarray object, not {value!r:.60}"
-        )
-    return tuple(map(os.fspath, parts)) if many else os.fspath(value)
-
-
-def _shown(target: Any) -> Any:
-    if isinstance(target, IN_MEMORY):
-        return f"<{type(target).__name__} in memory>"
-    if isinstance(target, tuple):
-        return [_shown(part) for part in target]
-    return public_url(target) if is_url(target) else target
-
-
-Target = Annotated[
-    Any,
-    PlainValidator(_as_target),
-    PlainSerializer(_shown),
-    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
-]
-
-
-class SourceSpec(Description):
-    """A source and what is said about it here, which adds to and overrides its catalog entry."""
-
-    source: Target
-    """A catalog entry, a file, a folder, a glob, a URL, or a list of files."""
-    parameters: dict[str, Scalar] = Field(default_factory=dict)
-    """Values for the catalog entry's parameters."""
-    members: PositiveInt | None = None
-    """Use only the first so many members, the control among them."""
-
-    _secret_parameters: set[str] = PrivateAttr(default_factory=set)
-    """Known once its catalog entry is resolved."""
-
-    @field_serializer("parameters")
-    def _shown_parameters(self, parameters: dict[str, Scalar]) -> dict[str, Scalar]:
-        hidden = self._secret_parameters
-        return {key: "(hidden)" if key in hidden else without_secrets(value) for key, value in parameters.items()}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_source(cls, value: Any) -> Any:
-        return value if isinstance(value, dict | SourceSpec) else {"source": _as_target(value)}
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
-        return {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}, handler(schema)]}
-
-    @property
-    def label(self) -> str:
-        shown = _shown(self.source)
-        return listing(shown, 3) if isinstance(shown, list) else str(shown)
+from wxlens.data.source_spec import IN_MEMORY, SourceSpec
 
 
 class Library:
@@ -169,7 +94,7 @@ class Library:
         if key not in self._opened:
             provenance = Provenance(label if in_memory and label else spec.label, notes=wanted.notes)
             self._opened[key] = spec, self._open(spec, stated, wanted, provenance)
-        spec._secret_parameters |= self._opened[key][0]._secret_parameters
+        spec.hide(self._opened[key][0].hidden)
         return self._opened[key][1]
 
     def _open(self, spec: SourceSpec, stated: dict[str, Any], wanted: Wanted, provenance: Provenance) -> Source:
@@ -178,8 +103,8 @@ class Library:
             catalog, name = entry
             target, description = catalog.resolve(name, spec.parameters), catalog.description(name)
             if isinstance(target, Location):
-                spec._secret_parameters |= catalog.secret_parameters(name, spec.parameters, target)
-            provenance.facts.append(catalog.fingerprint(name, spec._shown_parameters(spec.parameters)))
+                spec.hide(catalog.secret_parameters(name, spec.parameters, target))
+            provenance.facts.append(catalog.fingerprint(name, spec.model_dump(include={"parameters"})["parameters"]))
         elif spec.parameters:
             raise InputError(f"{spec.label} is no catalog entry, so it takes no `parameters`.")
         elif isinstance(target, str | tuple):

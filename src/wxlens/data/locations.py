@@ -38,8 +38,8 @@ def open_location(
     location: Location, description: Description, wanted: Wanted, journals: Journals, provenance: Provenance
 ) -> Source:
     if location.archive is not None and location.archive.files:
-        return _open_archive(location, location.archive, journals, description, wanted, provenance)
-    gridded, files = [Contents(names=set(location.optional_names))], list[Path]()
+        return _open_archive(location, description, wanted, journals, provenance)
+    remote, files = list[Contents](), list[Path]()
     for url in location.urls:
         if not is_url(url):
             files += (local := find_files(url))
@@ -49,48 +49,47 @@ def open_location(
 
         for found, facts in open_url(url, location.access, journals, description, location.group):
             provenance.facts.append(facts)
-            files += [found] if isinstance(found, Path) else []
-            gridded += [] if isinstance(found, Path) else [found]
-    is_table = {file: format_of(file) == "table" for file in files}
-    if files and all(is_table.values()) and len(gridded) == 1:
-        return open_stations(list(is_table), description, provenance)
-    if tables := list(filter(is_table.get, is_table)):
+            if isinstance(found, Path):
+                files.append(found)
+            else:
+                remote.append(found)
+    formats = {file: format_of(file) for file in files}
+    tables = [file for file, kind in formats.items() if kind == "table"]
+    if tables and len(tables) == len(formats) and not remote:
+        return open_stations(tables, description, provenance)
+    if tables:
         provenance.notes += (f"left out, as they are not gridded data: {listing(tables, 5)}",)
-    for file in is_table:
-        if not is_table[file]:
+    gridded = [Contents(names=set(location.optional_names)), *remote]
+    for file, kind in formats.items():
+        if kind != "table":
             gridded += read_gridded(file, description, location.group)
     return GriddedSource(Contents.joined(gridded), description, provenance)
 
 
 def _open_archive(
-    location: Location,
-    archive: Archive,
-    journals: Journals,
-    description: Description,
-    wanted: Wanted,
-    origin: Provenance,
+    location: Location, description: Description, wanted: Wanted, journals: Journals, provenance: Provenance
 ) -> Source:
-    root, access = location.urls[0], location.access
+    root, access, archive = location.urls[0], location.access, location.archive
+    assert archive is not None
     if len(location.urls) > 1 or not is_url(root):
         raise InputError(
-            f"{origin.label} has `files`, so its data's `url` must be the one address that they lie under."
+            f"{provenance.label} has `files`, so its data's `url` must be the one address that they lie under."
         )
     if archive.format == "table":
         from wxlens.data.remote.table_archive import fetch_tables
 
-        return open_stations(
-            fetch_tables(root, access, archive, location.parameters, wanted, origin), description, origin
-        )
+        tables = fetch_tables(root, access, archive, location.parameters, wanted, provenance)
+        return open_stations(tables, description, provenance)
     journal = journals[root, access]
-    origin.facts.append({"url": journal.url, "epoch": lambda: journal.epoch})
+    provenance.facts.append({"url": journal.url, "epoch": lambda: journal.epoch})
     if archive.format == "netcdf":
         from wxlens.data.remote.netcdf_archive import NetcdfArchive
 
-        return NetcdfArchive(journal, archive, description, wanted, origin)
+        return NetcdfArchive(journal, archive, description, wanted, provenance)
     from wxlens.data.remote.grib_archive import GribArchive
 
-    contents = GribArchive(journal, archive, description).contents(wanted, origin.label)
-    return GriddedSource(contents, description, origin)
+    contents = GribArchive(journal, archive, description).contents(wanted, provenance.label)
+    return GriddedSource(contents, description, provenance)
 
 
 def open_stations(data: pd.DataFrame | Sequence[Any], description: Description, provenance: Provenance) -> Source:

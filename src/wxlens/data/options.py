@@ -31,6 +31,11 @@ class Options(BaseModel):
     )
 
 
+def words_or(*schemas: Any) -> dict[str, Any]:
+    """The JSON schema of a word, a list of words, or any of these."""
+    return {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}, *schemas]}
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / user_path(path)
@@ -41,14 +46,18 @@ LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 
 
 def _year_ranges(value: Any) -> Any:
-    ranges = [
-        [int(year) for year in re.split(r"\s*[-–]\s*", str(each))] if isinstance(each, str | int) else list(each)
-        for each in (value if isinstance(value, list | tuple) else [value])
-    ]
+    if value is None:
+        return ()
+    ranges = []
+    for each in value if isinstance(value, list | tuple) else [value]:
+        text = "-".join(map(str, each)) if isinstance(each, list | tuple) else str(each)
+        match = re.fullmatch(r"\s*(\d+)\s*(?:[-–]\s*(\d+)\s*)?", text)
+        years = [int(year) for year in match.groups() if year] if match else []
+        if not years or years[0] > years[-1]:
+            raise ValueError("each range is FIRST-LAST, such as 1979-2017")
+        ranges.append(years)
     if len(ranges) == 2 and all(len(each) == 1 for each in ranges):
         raise ValueError(f"write a range as {ranges[0][0]}-{ranges[1][0]}, or two single years as ranges of one")
-    if any(len(each) not in (1, 2) or each[0] > each[-1] for each in ranges):
-        raise ValueError("each range is FIRST-LAST, such as 1979-2017")
     return [(each[0], each[-1]) for each in ranges]
 
 

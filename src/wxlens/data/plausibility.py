@@ -11,20 +11,7 @@ from wxlens.data.quantities import Quantity
 from wxlens.data.times import DAY, HOUR
 from wxlens.data.units import GRAVITY, conversion
 
-_FILL_VALUES = (
-    -99.9,
-    -999.0,
-    -999.9,
-    -9999.0,
-    9999.0,
-    -99999.0,
-    -32767.0,
-    -32768.0,
-    -9.99e8,
-    1e20,
-    9.999e20,
-    9.96921e36,
-)
+_FILL_VALUES = (-99.9, -999, -999.9, -9999, 9999, -99999, -32767, -32768, -9.99e8, 1e20, 9.999e20, 9.96921e36)
 
 
 @dataclass(frozen=True)

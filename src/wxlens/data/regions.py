@@ -16,9 +16,10 @@ from wxlens.data.errors import InputError, listing, suggestion
 from wxlens.data.fields import Cases, Field
 from wxlens.data.grids import Grid, RegularGrid, RowGrid
 from wxlens.data.grids.base import ROUNDING
-from wxlens.data.library import Library, SourceSpec
+from wxlens.data.library import Library
 from wxlens.data.options import LocalPath, Options
 from wxlens.data.regridding import Method, on_grid
+from wxlens.data.source_spec import SourceSpec
 
 Mask = NDArray[np.bool_]
 
@@ -103,10 +104,7 @@ class Region(Options):
             return given
         path = Path(given["name"])
         if path.suffix:
-            return {
-                "name": path.stem,
-                "geojson" if path.suffix in (".geojson", ".json") else "mask": given["name"],
-            }
+            return {"name": path.stem, "geojson" if path.suffix in (".geojson", ".json") else "mask": given["name"]}
         raise ValueError(f"unknown region '{given['name']}'. {suggestion(name, NAMED_REGIONS)}")
 
     @classmethod

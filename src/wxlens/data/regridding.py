@@ -80,10 +80,7 @@ def _regular_overlaps(source: RegularGrid, target: RegularGrid) -> Weights:
 def _row_overlaps(source: RowGrid, target: RowGrid) -> Entries:
     parts = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
     for target_row, source_row, share in zip(*source.lat_axis.overlaps(target.lat_axis), strict=True):
-        (target_axis, target_points), (source_axis, source_points) = (
-            target.row(target_row),
-            source.row(source_row),
-        )
+        (target_axis, target_points), (source_axis, source_points) = target.row(target_row), source.row(source_row)
         to, of, shares = source_axis.overlaps(target_axis)
         parts.append((target_points[to], source_points[of], share * shares))
     to, of, shares = map(np.concatenate, zip(*parts, strict=True))

@@ -2,11 +2,13 @@
 
 import copy
 import functools
+import time
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +22,8 @@ from wxlens.data.options import Description
 from wxlens.data.quantities import level_name, split_level
 from wxlens.data.readers.pieces import Contents, Piece
 
+_WIND_COMPONENTS = ("u", "v", "u10", "v10", "u100", "v100")
+
 
 @dataclass
 class Provenance:
@@ -31,19 +35,23 @@ class Provenance:
     simulated: bool = False
     notes: tuple[str, ...] = ()
     training_years: tuple[tuple[int, int], ...] = ()
+    opened_ns: int = field(default_factory=time.time_ns)
 
     @functools.cached_property
     def fingerprints(self) -> list[dict[str, Any]]:
         """They differ whenever the data may. Taken when first asked for, since a Zarr store's looks at every chunk."""
         facts = [{key: value() if callable(value) else value for key, value in each.items()} for each in self.facts]
-        return [*facts, *map(fingerprint, self.files)]
+        for own in map(fingerprint, self.files):
+            # What was opened may be the file before or after.
+            facts.append(
+                own | {"changed_in_use": uuid.uuid4().hex} if own.get("changed_ns", 0) > self.opened_ns else own
+            )
+        return facts
 
 
 class Source(ABC):
-    @property
-    def observed(self) -> bool:
-        """It is a table of observations."""
-        return hasattr(type(self), "table")
+    observed: ClassVar[bool] = False
+    """It is a table of observations."""
 
     def __init__(self, provenance: Provenance, left_out: dict[str, str]) -> None:
         self.provenance, self.label, self.left_out = provenance, provenance.label, left_out
@@ -147,14 +155,7 @@ class GriddedSource(Source):
             raise InputError(self._broken[name])
         stored = self._stored(name)
         piece = self._pieces[name][0]
-        is_wind = piece.identity is not None and piece.identity.quantity.name in (
-            "u",
-            "v",
-            "u10",
-            "v10",
-            "u100",
-            "v100",
-        )
+        is_wind = piece.identity is not None and piece.identity.quantity.name in _WIND_COMPONENTS
         if is_wind and piece.grid_relative and isinstance(stored.grid, ProjectedGrid):
             return self._turned_to_north(name, stored.grid)
         return stored
@@ -166,14 +167,12 @@ class GriddedSource(Source):
     def _units_by_value(self, piece: Piece) -> str:
         """All levels of a stored variable share a unit, and the middle troposphere shows it best."""
         if piece.stored_name not in self._inferred_units:
-            levels: Sequence[Piece] = [
-                with_members(other, other.field.members[:1], self._description)
-                for pieces in self._pieces.values()
-                for other in [
-                    each for each in pieces if each.stored_name == piece.stored_name and not each.field.units
-                ][:8]
-                if other.identity is not None
-            ]
+            levels = []
+            for pieces in self._pieces.values():
+                alike = [each for each in pieces if each.stored_name == piece.stored_name and not each.field.units]
+                levels += [
+                    with_members(each, each.field.members[:1], self._description) for each in alike[:8] if each.identity
+                ]
             ordered = sorted(levels, key=lambda other: abs((split_level(other.field.name)[1] or 600) - 600))
             self._inferred_units[piece.stored_name] = infer_units(ordered)
         return self._inferred_units[piece.stored_name]
@@ -183,9 +182,7 @@ class GriddedSource(Source):
         if other not in self:
             raise InputError(f"{self.label} has {name} along its grid's axes, and lacks the {other} needed to turn it.")
         angle = grid.x_axis_angle()
-        cos, sin = (
-            np.cos(angle).astype(np.float32),
-            np.sin(angle).astype(np.float32) * (-1 if name[0] == "u" else 1),
-        )
+        cos = np.cos(angle).astype(np.float32)
+        sin = np.sin(angle).astype(np.float32) * (-1 if name[0] == "u" else 1)
         note = "turned from the grid's axes to east and north"
         return combined([self._stored(name), self._stored(other)], lambda own, across: own * cos + across * sin, note)

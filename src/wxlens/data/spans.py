@@ -116,11 +116,10 @@ def _runs(cases: Cases) -> Iterator[Indices]:
     """Stretches of consecutive steps. Dry spells are long, so they come from all over the source."""
     order = np.lexsort((cases.valid, cases.init))
     order = order[cases.lead[order] != 0]
-    cuts = (
-        np.flatnonzero(np.diff(cases.init[order])) + 1
-        if cases.has_leads
-        else np.arange(0, len(order), _PROBED_STEPS)[1:]
-    )
+    if cases.has_leads:
+        cuts = np.flatnonzero(np.diff(cases.init[order])) + 1
+    else:
+        cuts = np.arange(_PROBED_STEPS, len(order), _PROBED_STEPS)
     edges = np.concatenate([[0], cuts, [len(order)]])
     for number in np.random.default_rng(0).permutation(len(edges) - 1):
         yield order[edges[number] : edges[number + 1]][:_PROBED_STEPS]
@@ -154,12 +153,8 @@ def shared_interval(forecasts: Sequence[Field], truths: Sequence[Field]) -> tupl
         if cases.span.any() or field.period == "month" or field.cycle is not None or field.likely_span:
             continue
         # A single lead's total is over the whole lead or over less. Only another source's step says which.
-        if (
-            not own
-            and interval
-            and cases.has_leads
-            and (cases.lead.max() > interval or (stated and cases.lead.max() < interval))
-        ):
+        longest = cases.lead.max(initial=0)
+        if not own and interval and cases.has_leads and (longest > interval or (stated and longest < interval)):
             raise InputError(f"{field.origin} does not say what {field.name} is summed over. {_HOW_TO_STATE}")
         placed_exactly = any(other.cases.has_leads for other in stated) or any(0 < each < DAY for each in intervals)
         if own == DAY and not cases.has_leads and placed_exactly:

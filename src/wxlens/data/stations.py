@@ -20,6 +20,8 @@ LAPSE_RATE = 0.0065
 
 
 class StationSource(Source):
+    observed = True
+
     def __init__(self, observations: Observations, tolerance: int, provenance: Provenance) -> None:
         provenance.notes += observations.notes
         self._observations, self._tolerance = observations, tolerance

@@ -3,8 +3,9 @@
 import numpy as np
 
 from wxlens.data.errors import InputError, count
-from wxlens.data.library import Library, SourceSpec
+from wxlens.data.library import Library
 from wxlens.data.remote.archive import Wanted
+from wxlens.data.source_spec import SourceSpec
 from wxlens.data.times import DAY, HOUR, format_time
 
 _LIKELY = ("t2m", "z500", "t500", "skt")

@@ -1,4 +1,4 @@
-"""Choosing starts, leads and seasons."""
+"""Choosing starts and leads."""
 
 from typing import Annotated, Any
 
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from wxlens.data import Duration, EndTime, InputError, Options, Seconds, Time
+from wxlens.data.options import words_or
 from wxlens.data.times import NONE
 
 MOST_LEADS = 1_000_000
@@ -28,7 +29,7 @@ class _Selection(Options):
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
-        return {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}, handler(schema)]}
+        return words_or(handler(schema))
 
 
 class Starts(_Selection):

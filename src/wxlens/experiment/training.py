@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PlainSerializer, ValidationInfo, WithJsonSchema, model_validator
+from pydantic import Field, PlainSerializer, ValidationInfo, WithJsonSchema, field_validator, model_validator
 
 from wxlens.data import Duration, EndTime, LocalPath, SourceSpec, Time
 from wxlens.data.documents import read_yaml, validate
@@ -29,7 +29,7 @@ class Training(Course):
     """The first and last time to use; by default all, or all before `validation`."""
     validation: tuple[Time, EndTime] | Literal[False] | None = None
     """The times held out to check on. By default the last tenth of `period`; `false` for none."""
-    weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    weights: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = Field(default_factory=dict)
     """In the loss, by variable or quantity, where it is not 1."""
     members: int = Field(1, ge=1, le=1000)
     """Train so many sets of weights for an ensemble, each with its own seed."""
@@ -39,9 +39,19 @@ class Training(Course):
     @model_validator(mode="before")
     @classmethod
     def _with_model(cls, value: Any, info: ValidationInfo) -> Any:
-        if not (isinstance(value, dict) and "model" in value):
+        if not isinstance(value, dict):
             return value
+        if "model" not in value:
+            raise ValueError("the key 'model' is missing. Name one to train, as in `model: sfno`")
         return with_model(value, [*cls.model_fields, "iterations"], info.context)
+
+    @field_validator("period", "validation", mode="before")
+    @classmethod
+    def _two_times(cls, value: Any, info: ValidationInfo) -> Any:
+        can_be_off = info.field_name == "validation"
+        if value is None or (value is False and can_be_off) or (isinstance(value, list | tuple) and len(value) == 2):
+            return value
+        raise ValueError("write its first and last time, as in [2020-01-01, 2022-12-31]" + ", or false" * can_be_off)
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
@@ -57,15 +67,11 @@ class Training(Course):
         self._folder = (info.context or {}).get("folder", self._folder)
         if not isinstance(self.model, TorchModel):
             raise ValueError(f"model: '{self.model.name}' is no PyTorch model that can be trained")
-        for key, period in (("period", self.period), ("validation", self.validation)):
-            if period and period[1] <= period[0]:
+        for key, ends in (("period", self.period), ("validation", self.validation)):
+            if ends and ends[1] <= ends[0]:
                 raise ValueError(f"{key}: its end must lie after its start")
-        if (
-            self.period
-            and self.validation
-            and self.validation[0] <= self.period[1]
-            and self.period[0] <= self.validation[1]
-        ):
+        period, held_out = self.period, self.validation
+        if period and held_out and held_out[0] <= period[1] and period[0] <= held_out[1]:
             raise ValueError("validation: it overlaps `period`, so it would check on what was learned")
         return self
 

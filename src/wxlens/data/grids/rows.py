@@ -10,16 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wxlens.data.grids.axes import Axis, is_gaussian, latitude_axis, longitude_axis
-from wxlens.data.grids.base import (
-    CellGrid,
-    Floats,
-    Grid,
-    Indices,
-    Reordering,
-    latitudes,
-    longitudes,
-    unchanged,
-)
+from wxlens.data.grids.base import CellGrid, Floats, Grid, Indices, Reordering, latitudes, longitudes, unchanged
 
 
 class RowGrid(CellGrid):

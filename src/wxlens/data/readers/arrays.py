@@ -45,10 +45,7 @@ class FieldArray:
         self._variable, self._path = variable, path
         self._inner = (*([member] if member else []), *space)
         self.outer = tuple(str(dim) for dim in variable.dims if dim not in self._inner)
-        self._field_shape = (
-            variable.sizes[member] if member else 1,
-            math.prod(variable.sizes[dim] for dim in space),
-        )
+        self._field_shape = (variable.sizes[member] if member else 1, math.prod(variable.sizes[dim] for dim in space))
         self.dtype = np.dtype(np.float32 if np.can_cast(variable.dtype, np.float32) else np.float64)
         self.bytes_per_case = math.prod(self._field_shape) * self.dtype.itemsize
         # `_data` is the only place where xarray tells an array in memory from a lazy one without loading it.

@@ -30,6 +30,8 @@ _UNIT_IN_NAME = {"hour": "h", "fhr": "h", "day": "d", "month": "month"}
 
 def decode_dates(name: str, variable: xr.Variable) -> NDArray[Any]:
     """NumPy dates, or cftime's where the calendar is not the real one."""
+    if isinstance(variable.dtype, pd.DatetimeTZDtype):
+        return np.asarray(pd.DatetimeIndex(variable.to_index()).tz_convert(None))
     values, units = variable.values, units_of(variable)
     try:
         if values.dtype.kind in "US" or (values.dtype.kind == "O" and isinstance(values.flat[0], str)):
@@ -90,6 +92,5 @@ def decode_leads(variable: xr.Variable, unit: float) -> Seconds:
     if values.dtype.kind == "m":
         return to_seconds(values)
     values = np.floor(values) if unit == MONTH else values
-    return np.where(np.isfinite(values), np.rint(np.nan_to_num(values).astype(np.float64) * unit), NONE).astype(
-        np.int64
-    )
+    seconds = np.rint(np.nan_to_num(values).astype(np.float64) * unit)
+    return np.where(np.isfinite(values), seconds, NONE).astype(np.int64)

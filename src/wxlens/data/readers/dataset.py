@@ -1,60 +1,50 @@
-"""Recognising the variables and axes of an xarray data set."""
+"""The pieces of an xarray data set."""
 
-import contextlib
 import functools
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from wxlens.data.errors import InputError, listing
+from wxlens.data.errors import InputError
 from wxlens.data.fields import Field
 from wxlens.data.grids import Sites
 from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
-from wxlens.data.quantities import Identity, identify, numbered_names, split_level
 from wxlens.data.readers.arrays import FieldArray
-from wxlens.data.readers.attributes import named_by_attributes, stated_height, with_stated_span
+from wxlens.data.readers.attributes import with_stated_span
+from wxlens.data.readers.layers import Layers
 from wxlens.data.readers.periods import as_means, as_totals
-from wxlens.data.readers.pieces import (
-    Contents,
-    PathFacts,
-    Piece,
-    member_label,
-    path_facts,
-    placed,
-    stated_units,
-    unit_of_number,
-)
-from wxlens.data.readers.roles import find_roles, units_of
-from wxlens.data.readers.space import Space, read_levels, read_space
+from wxlens.data.readers.pieces import Contents, Piece, member_label, path_facts, stated_units
+from wxlens.data.readers.roles import Roles, units_of
+from wxlens.data.readers.space import Space, read_space
 from wxlens.data.readers.timing import Timing, read_timing
 from wxlens.data.units import tidy_units
 
+_PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
 _TIME_ROLES = ("time", "init_time", "lead_time", "valid_time", "month", "dayofyear", "hour")
 
 
 def read_dataset(
     data: xr.Dataset | xr.DataArray, path: str, description: Description, among: Contents | None = None
 ) -> Contents:
-    dataset = (
-        data.to_dataset(name="value" if data.name is None else data.name) if isinstance(data, xr.DataArray) else data
-    )
+    dataset = data if isinstance(data, xr.Dataset) else data.to_dataset(name="value" if data.name is None else None)
     contents = Contents(names={str(name) for name in (*dataset.variables, *dataset.dims)})
     contents.simulated = str(dataset.attrs.get("simulated")).lower() in ("true", "1")
-    reader = _Reader(_described(dataset, description, path), path, description, among)
-    contents.field_names, contents.on_pressures = reader.own_names
+    roles = Roles(_described(dataset, description, path), path)
+    layers = Layers(roles, description.rename, among)
+    reader = _Reader(roles, layers, description)
+    contents.field_names, contents.on_pressures = layers.names, layers.on_pressures
     contents.read_among = functools.partial(read_dataset, data, path, description)
-    for name in reader.fields():
+    for name in roles.fields:
         try:
             contents.pieces += reader.pieces(name)
         except InputError as error:
             contents.left_out[name] = f"{path}, '{name}': {error}."
             contents.unreadable.add(name)
-    contents.left_out |= reader.in_doubt
-    contents.unreadable |= set(reader.in_doubt)
+    contents.left_out |= layers.in_doubt
+    contents.unreadable |= set(layers.in_doubt)
     contents.names |= {piece.stored_name for piece in contents.pieces}
     return contents
 
@@ -66,9 +56,7 @@ def _described(dataset: xr.Dataset, description: Description, path: str) -> xr.D
     for name, variable in dataset.variables.items():
         if units := stated_units(description, str(name), description.rename.get(str(name), "")):
             variable.attrs["units"] = units
-    if any(
-        {"scale_factor", "add_offset", "_FillValue", "missing_value"} & set(v.attrs) for v in dataset.variables.values()
-    ):
+    if any(_PACKING & set(variable.attrs) for variable in dataset.variables.values()):
         dataset = xr.decode_cf(dataset, decode_times=False, decode_timedelta=False)
     listed = {name for each in dataset.variables.values() for name in str(each.attrs.get("coordinates", "")).split()}
     dataset = dataset.set_coords(listed & set(dataset.data_vars))
@@ -84,92 +72,13 @@ def _described(dataset: xr.Dataset, description: Description, path: str) -> xr.D
 
 
 class _Reader:
-    def __init__(self, dataset: xr.Dataset, path: str, description: Description, among: Contents | None) -> None:
-        self.dataset, self.path, self.description, self._among = dataset, path, description, among
-        self.roles = find_roles(dataset)
-        self.facts: PathFacts = path_facts(path, description.pattern)
+    def __init__(self, roles: Roles, layers: Layers, description: Description) -> None:
+        self.roles, self.layers, self.description = roles, layers, description
+        self.dataset, self.path = roles.dataset, roles.path
+        self.facts = path_facts(self.path, description.pattern)
         self._spaces: dict[Any, Space] = {}
         self._timings: dict[Any, Timing] = {}
         self._stamps: dict[Any, Timing] = {}
-        self.in_doubt: dict[str, str] = {}
-
-    @functools.cached_property
-    def own_names(self) -> tuple[set[str], set[str]]:
-        """The fields' names, and those stated to be on a pressure level, as one that `rename` gives is."""
-        rename = self.description.rename
-        labels = [str(label) for axis in self.roles.get("variable", ()) for label in self.dataset[axis].values.ravel()]
-        stated = [name for name in rename.values() if split_level(name)[1] is not None]
-        stated += filter(self._states_pressure, self.fields())
-        return {*self.fields(), *(rename.get(label, label) for label in labels)}, set(stated)
-
-    @functools.cached_property
-    def _numbered(self) -> dict[str, Identity | None]:
-        among = self._among
-        return numbered_names(among.field_names, among.on_pressures) if among else numbered_names(*self.own_names)
-
-    def _states_pressure(self, name: str) -> bool:
-        variable = self.dataset.variables[name]
-        if unit := unit_of_number(name, variable.attrs):
-            return unit == "hPa"
-        # xarray hands a scalar level to ERA5's u100 too, so it speaks only for names that are no height's.
-        axis, identity = self._axes(variable).get("level"), identify(name)
-        if axis is None or self._dims(axis) or identity is None or identity.level is None:
-            return False
-        with contextlib.suppress(InputError):
-            return bool(np.allclose(read_levels(axis, self.dataset[axis].variable), identity.level))
-        return False
-
-    def _identified(self, stored: str, variable: xr.Variable) -> tuple[str, Identity | None] | None:
-        """None for a name in doubt that would pass for a pressure level's if it were kept."""
-        name, identity = named_by_attributes(stored, variable)
-        if identity is None or stored not in self._numbered:
-            return name, identity
-        taken = identity.level is not None and name == identity.name
-        if unit_of_number(name, variable.attrs) == "m":
-            if identity.level is None:
-                return name, identity
-            return placed(name, Identity(identity.quantity), height=identity.level) if taken else (name, None)
-        if taken and self._numbered[stored] is None:
-            self.in_doubt[name] = (
-                f"{self.path}: '{name}' may be at {identity.level:g} hPa or at {identity.level:g} m. "
-                f"Give the source `rename: {{{name}: {name}hPa}}` or `rename: {{{name}: {name}m}}`."
-            )
-            return None
-        return name, self._numbered[stored]
-
-    def fields(self) -> list[str]:
-        """The variables that hold numbers at places."""
-        if "lat" not in self.roles or "lon" not in self.roles:
-            raise InputError(
-                f"{self.path} has no latitude and longitude among its coordinates ({listing(self.dataset.coords)}). "
-                "If it has them under other names, give the source `rename: {NAME: lat, NAME: lon}`."
-            )
-        axes = {name for names in self.roles.values() for name in names}
-        return [
-            str(name)
-            for name, variable in self.dataset.data_vars.variables.items()
-            if name not in axes
-            and variable.dtype.kind in "fiub"
-            and not str(name).endswith(("_bnds", "_bounds"))
-            and {"lat", "lon"} <= set(self._axes(variable))
-            and (variable.ndim or not self.dataset.dims)
-        ]
-
-    def _axes(self, variable: xr.Variable) -> dict[str, str]:
-        """The coordinate that plays each part for this variable."""
-        own = set(variable.dims)
-        listed = str(variable.encoding.get("coordinates") or variable.attrs.get("coordinates") or "").split()
-        axes = {}
-        for role, names in self.roles.items():
-            fitting = [name for name in names if own >= set(self._dims(name))]
-            # xarray hands every scalar coordinate to every variable, whichever it was written for.
-            fitting.sort(key=lambda name: (not self._dims(name), name not in listed))
-            if fitting:
-                axes[role] = fitting[0]
-        return axes
-
-    def _dims(self, name: str) -> tuple[str, ...]:
-        return tuple(map(str, self.dataset.variables[name].dims)) if name in self.dataset.variables else (name,)
 
     def _timing(self, axes: Mapping[str, str]) -> Timing:
         times = {role: axes[role] for role in _TIME_ROLES if role in axes}
@@ -187,7 +96,7 @@ class _Reader:
 
     def pieces(self, name: str) -> list[Piece]:
         variable = self.dataset.variables[name]
-        axes = self._axes(variable)
+        axes = self.roles.axes(variable)
         if not variable.size:
             raise InputError("it is empty")
         if (key := (axes["lat"], axes["lon"], variable.dims)) not in self._spaces:
@@ -197,10 +106,10 @@ class _Reader:
         trimmed = variable.isel(space.trim) if space.trim else variable
         array = FieldArray(trimmed, member, space.dims, self.path)
 
-        layers = list(self._layers(name, variable, axes))
+        layers = list(self.layers.of(name, axes, timing.dims))
         if not layers:
             return []
-        explained = {*timing.dims, *layers[0][0]}
+        explained = {*timing.dims, *layers[0].position}
         if unknown := [dim for dim in array.outer if dim not in explained and variable.sizes[dim] > 1]:
             raise InputError(
                 f"wxlens cannot tell what its dimension '{unknown[0]}' is. "
@@ -235,6 +144,7 @@ class _Reader:
                 functools.partial(read, array, layer),
                 members=members,
                 period=stamped.period,
+                may_be_instants=stamped.may_be_instants,
                 cycle=stamped.cycle,
                 bytes_per_case=array.bytes_per_case,
                 tolerance=self.description.tolerance if isinstance(space.grid, Sites) else 0,
@@ -250,53 +160,13 @@ class _Reader:
     def _members(self, axes: Mapping[str, str], timing: Timing) -> tuple[str | None, tuple[str, ...]]:
         """The members' dimension, if there is one, and their labels."""
         name = axes.get("member")
-        dims = self._dims(name) if name else ()
+        dims = self.roles.dims(name) if name else ()
         # ACE2 counts its starts along `sample`.
         if name is None or len(dims) > 1 or (dims and dims[0] in timing.dims):
             return None, (self.facts.member or "",)
         labels = tuple(map(member_label, self.dataset[name].values.ravel().tolist()))
-        if self.facts.member is not None:
-            labels = (
-                tuple(f"{self.facts.member}-{label}" for label in labels) if len(labels) > 1 else (self.facts.member,)
-            )
+        if (named := self.facts.member) is not None:
+            labels = tuple(f"{named}-{label}" for label in labels) if len(labels) > 1 else (named,)
         if len(set(labels)) < len(labels):
             labels = tuple(map(str, range(len(labels))))
         return dims[0] if dims else None, labels
-
-    def _layers(
-        self, name: str, variable: xr.Variable, axes: Mapping[str, str]
-    ) -> Iterator[tuple[dict[str, int], str, str, Identity | None]]:
-        """Each 2-D layer's position, stored name, canonical name and identity."""
-
-        def along(
-            role: str, decode: Callable[[str, xr.Variable], Any] | None = None
-        ) -> list[tuple[dict[str, int], Any]]:
-            dims = self._dims(axes[role]) if role in axes else ("", "")
-            if len(dims) > 1 or set(dims) & set(self._timing(axes).dims):
-                return [({}, None)]
-            coordinate = self.dataset[axes[role]].variable
-            labels = decode(axes[role], coordinate) if decode else coordinate.values
-            return [(dict.fromkeys(dims, at), label) for at, label in enumerate(np.ravel(labels).tolist())]
-
-        for by_name, label in along("variable"):
-            stored = self.description.rename.get(str(label), str(label)) if by_name else name
-            if (identified := self._identified(stored, variable)) is None:
-                continue
-            own_name, identity = identified
-            # xarray hands a scalar level to surface variables too.
-            single = identity is not None and (not identity.quantity.on_levels or identity.level is not None)
-            levels = (
-                [({}, None)]
-                if single and not ("level" in axes and self._dims(axes["level"]))
-                else along("level", read_levels)
-            )
-            heights = along("height")
-            for (by_level, level), (by_height, height), (by_version, _) in itertools.product(
-                levels, heights, along("expver")
-            ):
-                known = None if single and len(levels) > 1 else identity
-                ground = variable.attrs.get("GRIB_typeOfLevel") == "surface"
-                canonical, known = placed(own_name, known, level, height or stated_height(variable.attrs), ground)
-                if len(heights) > 1 and (identity is None or single):
-                    canonical, known = f"{own_name}_{height:g}m", None
-                yield by_name | by_level | by_height | by_version, stored, canonical, known

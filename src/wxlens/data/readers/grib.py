@@ -22,14 +22,7 @@ from wxlens.data.readers.pieces import Contents, Piece, disagree, path_facts, pl
 from wxlens.data.times import MONTH, month_number, month_start
 from wxlens.data.units import tidy_units
 
-_SINGLE_LEVELS = (
-    "surface",
-    "meanSea",
-    "entireAtmosphere",
-    "atmosphere",
-    "atmosphereSingleLayer",
-    "nominalTop",
-)
+_SINGLE_LEVELS = ("surface", "meanSea", "entireAtmosphere", "atmosphere", "atmosphereSingleLayer", "nominalTop")
 _MONTHLY_MEANS = ("avgua", "avgad", "avgid", "avgas", "avgia")
 _grids: dict[str, Grid] = {}
 
@@ -53,21 +46,13 @@ def read_grib(file: GribFile, description: Description) -> Contents:
     groups: dict[Any, list[Header]] = defaultdict(list)
     for header in file.headers:
         statistic = header.member if header.member in ("mean", "statistic") else ""
-        groups[
-            header.name,
-            header.units,
-            header.level_type,
-            header.level,
-            header.step_type,
-            header.grid,
-            statistic,
-        ].append(header)
+        key = (header.name, header.units, header.level_type, header.level, header.step_type, header.grid, statistic)
+        groups[key].append(header)
     contents = Contents(names={key[0] for key in groups})
     for (name, *_, statistic), headers in groups.items():
         if statistic == "statistic":
-            contents.left_out.setdefault(
-                name, f"{file.path}: an ensemble's spread of '{name}', or the like, is no forecast."
-            )
+            reason = f"{file.path}: an ensemble's spread of '{name}', or the like, is no forecast."
+            contents.left_out.setdefault(name, reason)
             continue
         try:
             contents.pieces.append(_piece(file, headers, description))
@@ -156,14 +141,7 @@ def _geometry(handle: Any) -> Grid:
     kind = eccodes.codes_get(handle, "gridType")
     if kind in ("sh", "unstructured_grid", "healpix"):
         raise InputError(f"its grid is of the type '{kind}', which wxlens does not read. Regrid it first")
-    keys = (
-        "Ni",
-        "Nj",
-        "jPointsAreConsecutive",
-        "iScansNegatively",
-        "jScansPositively",
-        "alternativeRowScanning",
-    )
+    keys = ("Ni", "Nj", "jPointsAreConsecutive", "iScansNegatively", "jScansPositively", "alternativeRowScanning")
     columns, rows, by_column, westward, northward, zigzag = (
         eccodes.codes_get_long(handle, key) if eccodes.codes_is_defined(handle, key) else 0 for key in keys
     )

@@ -29,7 +29,7 @@ def as_means(timing: Timing, attrs: Mapping[Any, Any]) -> Timing:
         into_month = (cases.valid - period_start(cases.valid, "month")) / DAY
         stamped_by_month = ((into_month >= 13) & (into_month < 17)).all() or (len(cases) > 2 and not into_month.any())
         if 28 * DAY <= step <= 31 * DAY and (is_mean or (stamped_by_month and "time: point" not in methods)):
-            period = "month"
+            period, timing = "month", dataclasses.replace(timing, may_be_instants=not (is_mean or into_month.any()))
         elif is_mean and step == DAY and not cases.has_leads:
             period = "day"
     if period is None:

@@ -2,6 +2,8 @@
 
 import xarray as xr
 
+from wxlens.data.errors import InputError, listing
+
 _NAMES = {
     "lat": "lat latitude lats xlat nav_lat lat_0 g0_lat_0 g0_lat_1",
     "lon": "lon longitude lons long xlong nav_lon lon_0 g0_lon_1 g0_lon_2",
@@ -43,7 +45,7 @@ def holds_dates(variable: xr.Variable) -> bool:
     return variable.dtype.kind == "M" or " since " in units_of(variable)
 
 
-def role_of(name: str, variable: xr.Variable, is_coordinate: bool) -> str | None:
+def _role_of(name: str, variable: xr.Variable, is_coordinate: bool) -> str | None:
     if name in _CANONICAL:
         return name
     role, units = _BY_NAME.get(name.lower()), units_of(variable).lower()
@@ -64,13 +66,48 @@ def role_of(name: str, variable: xr.Variable, is_coordinate: bool) -> str | None
     return "time" if holds_dates(variable) else "lead_time" if variable.dtype.kind == "m" else None
 
 
-def find_roles(dataset: xr.Dataset) -> dict[str, list[str]]:
+def _find_roles(dataset: xr.Dataset) -> dict[str, list[str]]:
     """The names that play each part, dimensions first. A dimension without values plays one by its name."""
     roles: dict[str, list[str]] = {}
     for name, variable in sorted(dataset.variables.items(), key=lambda item: item[0] not in dataset.dims):
-        if role := role_of(str(name), variable, name in dataset.coords):
+        if role := _role_of(str(name), variable, name in dataset.coords):
             roles.setdefault(role, []).append(str(name))
     for dim in map(str, dataset.dims):
         if dim not in dataset.variables and _BY_NAME.get(dim.lower()) in ("member", "expver"):
             roles.setdefault(_BY_NAME[dim.lower()], []).append(dim)
     return roles
+
+
+class Roles:
+    def __init__(self, dataset: xr.Dataset, path: str) -> None:
+        self.dataset, self.path, self.names = dataset, path, _find_roles(dataset)
+        if "lat" not in self.names or "lon" not in self.names:
+            raise InputError(
+                f"{path} has no latitude and longitude among its coordinates ({listing(dataset.coords)}). "
+                "If it has them under other names, give the source `rename: {NAME: lat, NAME: lon}`."
+            )
+        axes = {name for names in self.names.values() for name in names}
+        self.fields = [
+            str(name)
+            for name, variable in dataset.data_vars.variables.items()
+            if name not in axes
+            and variable.dtype.kind in "fiub"
+            and not str(name).endswith(("_bnds", "_bounds"))
+            and {"lat", "lon"} <= set(self.axes(variable))
+            and (variable.ndim or not dataset.dims)
+        ]
+        """The variables that hold numbers at places."""
+
+    def axes(self, variable: xr.Variable) -> dict[str, str]:
+        """The coordinate that plays each part for this variable."""
+        own = set(variable.dims)
+        listed = str(variable.encoding.get("coordinates") or variable.attrs.get("coordinates") or "").split()
+        axes = {}
+        for role, names in self.names.items():
+            if fitting := [name for name in names if own >= set(self.dims(name))]:
+                # xarray hands every scalar coordinate to every variable, whichever it was written for.
+                axes[role] = min(fitting, key=lambda name: (not self.dims(name), name not in listed))
+        return axes
+
+    def dims(self, name: str) -> tuple[str, ...]:
+        return tuple(map(str, self.dataset.variables[name].dims)) if name in self.dataset.variables else (name,)

@@ -30,6 +30,7 @@ class Timing:
     """Where each case lies along `dims`, flattened."""
     bounds: tuple[Seconds, Seconds] | None = None
     period: Period | None = None
+    may_be_instants: bool = False
     cycle: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
 
@@ -57,9 +58,8 @@ def read_timing(dataset: xr.Dataset, axes: Mapping[str, str], description: Descr
         if unit := lead_unit(name, dataset.variables[name]):
             lead = spread(name, decode_leads(dataset.variables[name], unit))
             if unit == MONTH:
-                lead = _from_first_month(
-                    name, dataset.variables[name], lead, valid is not None and starts is not None, description
-                )
+                dated = valid is not None and starts is not None
+                lead = _from_first_month(name, dataset.variables[name], lead, dated, description)
         elif starts is None or valid is None:
             raise InputError(
                 f"its lead '{name}' ({listing(dataset.variables[name].values.ravel().tolist(), 4)}) has no unit. "
@@ -200,9 +200,8 @@ def _bounds(dataset: xr.Dataset, name: str, role: str, unit: float | None) -> tu
             return None
         reach = to_seconds(apart.astype("timedelta64[ms]"))
     before, after = reach.min(-1), reach.max(-1)
-    return (
-        (before, after) if ((before <= 0) & (after >= 0) & (before > NONE)).all() and (after > before).any() else None
-    )
+    encloses = ((before <= 0) & (after >= 0) & (before > NONE)).all()
+    return (before, after) if encloses and (after > before).any() else None
 
 
 def _cycle(dataset: xr.Dataset, names: Mapping[str, str]) -> Timing:

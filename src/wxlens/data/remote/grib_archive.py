@@ -10,7 +10,7 @@ import numpy as np
 
 from wxlens.data.errors import InputError, listing
 from wxlens.data.fields import Cases, Field
-from wxlens.data.grids.base import Indices, Values
+from wxlens.data.grids.base import Grid, Indices, Values
 from wxlens.data.options import Description
 from wxlens.data.quantities import identify
 from wxlens.data.readers.grib import canonical_name, grid_of, values_of
@@ -110,7 +110,7 @@ class GribArchive:
                 tries.setdefault((files.path, lead > 0), []).append((files, init, lead, member))
         return list(tries.values())
 
-    def _first_grid(self, samples: list[_Sample], label: str) -> Any:
+    def _first_grid(self, samples: list[_Sample], label: str) -> Grid:
         for sample in samples:
             known = [record for records in sample.index.by_name.values() for record in records]
             ending = sample.files.ending(sample.init, sample.lead, sample.member)
@@ -150,8 +150,9 @@ class GribArchive:
         out = np.empty((len(rows), len(members), self._grid.size), np.float32)
 
         def fill(job: tuple[int, int]) -> None:
-            init, lead, _, span = (int(column[rows[job[0]]]) for column in cases.columns)
-            values = self._field(name, units, init, lead, span, members[job[1]])
+            case, member = job
+            init, lead, _, span = (int(column[rows[case]]) for column in cases.columns)
+            values = self._field(name, units, init, lead, span, members[member])
             out[job] = np.nan if values is None else values
 
         overlapped_map(fill, list(itertools.product(range(len(rows)), range(len(members)))))
@@ -176,7 +177,7 @@ class GribArchive:
                 return self._checked(*found, name, units, init + lead, self._shown(ending, fitting[0]))
         return None
 
-    def _decoded(self, ending: str, record: Record) -> tuple[Header, Any, Values] | None:
+    def _decoded(self, ending: str, record: Record) -> tuple[Header, Grid, Values] | None:
         if (content := self._journal.read(ending, record.start, record.stop)) is None:
             return None
         message = field_in(content, record.part, place := self._shown(ending, record))
@@ -186,7 +187,7 @@ class GribArchive:
             return header, grid, values_of(handle)
 
     def _checked(
-        self, header: Header, grid: Any, values: Values, name: str, units: str | None, valid: int, place: str
+        self, header: Header, grid: Grid, values: Values, name: str, units: str | None, valid: int, place: str
     ) -> Values:
         """An index that belongs to another version of its file points at other fields."""
         found, identity = canonical_name(header, header.name)

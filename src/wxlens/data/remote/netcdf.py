@@ -17,14 +17,8 @@ from wxlens.data.remote.objects import RemoteFile
 from wxlens.data.remote.transport import overlapped_map
 
 _BOOKKEEPING = (
-    "CLASS",
-    "NAME",
-    "DIMENSION_LIST",
-    "REFERENCE_LIST",
-    "_Netcdf4Dimid",
-    "_Netcdf4Coordinates",
-    "_NCProperties",
-)
+    "CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_Netcdf4Dimid", "_Netcdf4Coordinates", "_NCProperties",
+)  # fmt: skip
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _CONTIGUOUS, _UNWRITTEN = 1, 2**64 - 1
 

@@ -120,12 +120,13 @@ def names_in(folder: str, access: Access) -> list[str]:
     """From a bucket's listing, or from the links on a web server's page."""
     if (bucket := access.bucket(folder)) is None:
         page = get(access.address(extended(folder, "/")))
-        links = re.findall(r"""(?i)href=["'](?:\./)?([^"'?#/:]+)/?["']""", _text(page.content) if page else "")
+        text = page.content.decode(errors="replace") if page else ""
+        links = re.findall(r"""(?i)href=["'](?:\./)?([^"'?#/:]+)/?["']""", text)
         return sorted({unquote(html.unescape(link)) for link in links} - {".", ".."})
     prefix = f"{public_url(folder).rstrip('/')}/".split("/", 3)[3]
     names, query = list[str](), {"list-type": "2", "delimiter": "/", "prefix": prefix}
     while page := get(f"{bucket}/?{urlencode(query)}"):
-        text = _text(page.content)
+        text = page.content.decode(errors="replace")
         keys = re.findall(r"<(?:Key|CommonPrefixes>\s*<Prefix)>([^<]+)<", text)
         names += [html.unescape(key).removeprefix(prefix).rstrip("/") for key in keys]
         if len(names) > MOST_NAMES:
@@ -134,10 +135,6 @@ def names_in(folder: str, access: Access) -> list[str]:
             break
         query["continuation-token"] = html.unescape(more[1])
     return sorted(filter(None, names))
-
-
-def _text(content: bytes) -> str:
-    return content.decode(errors="replace")
 
 
 def matching(url: str, access: Access) -> list[str]:

@@ -28,9 +28,8 @@ def fetch_tables(
         access.address(extended(root, ending)): files
         for ending, files in _endings(archive, parameters, wanted, origin.label).items()
     }
-    found = dict(
-        zip(places, overlapped_map(lambda address: _fetch(address, places[address]), list(places)), strict=True)
-    )
+    fetched = overlapped_map(lambda address: _fetch(address, places[address]), list(places))
+    found = dict(zip(places, fetched, strict=True))
     lacking = [public_url(address) for address, each in found.items() if each is None]
     if len(lacking) == len(found):
         raise none_found(origin.label, lacking)
