@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.bufr_messages import Decoder
 from wxlens.data.observations.bufr_radiances import RADIANCES, SOUNDER_COORDINATES, radiances, sounder
 from wxlens.data.observations.bufr_stack import Stack
-from wxlens.data.observations.form import Batch, Readings, Reports, assemble, calendar_seconds
+from wxlens.data.observations.form import Batch, Readings, Reports, assemble, calendar_seconds, unknown
 from wxlens.data.observations.labels import Labels
-from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.notes import Notes
 from wxlens.data.times import HOUR, NONE, Seconds
 from wxlens.data.units import GRAVITY
@@ -46,6 +46,7 @@ _MEASUREMENTS = (
 _TIME = ("year", "month", "day", "hour", "minute", "second")
 _ELEVATION = ("heightOfStationGroundAboveMeanSeaLevel", "heightOfStation")
 _SENSOR_HEIGHT = "heightOfSensorAboveLocalGroundOrDeckOfMarinePlatform"
+_WIGOS = ("wigosIdentifierSeries", "wigosIssuerOfIdentifier", "wigosIssueNumber", "wigosLocalIdentifierCharacter")
 # The first of these that a report has in full names its station.
 _STATION_NAMES = {
     ("blockNumber", "stationNumber"): "{:02.0f}{:03.0f}",
@@ -54,17 +55,11 @@ _STATION_NAMES = {
     ("marineObservingPlatformIdentifier",): "{:.0f}",
     ("regionNumber", "wmoRegionSubArea", "buoyOrPlatformIdentifier"): "{:.0f}{:.0f}{:03.0f}",
     ("buoyOrPlatformIdentifier",): "{:.0f}",
-    (
-        *("wigosIdentifierSeries", "wigosIssuerOfIdentifier"),
-        *("wigosIssueNumber", "wigosLocalIdentifierCharacter"),
-    ): "{:.0f}-{:.0f}-{:.0f}-{}",
+    _WIGOS: "{:.0f}-{:.0f}-{:.0f}-{}",
     ("shortStationName",): "{}",
     ("satelliteIdentifier",): "satellite {:.0f}",
 }
-_TEXTS = (
-    *("icaoLocationIndicator", "shipOrMobileLandStationIdentifier"),
-    *("wigosLocalIdentifierCharacter", "shortStationName"),
-)
+_TEXTS = ("icaoLocationIndicator", "shipOrMobileLandStationIdentifier", "shortStationName", _WIGOS[-1])
 _COORDINATES = (
     *(*_TIME, *_ELEVATION, *_DIRECTION, *SOUNDER_COORDINATES, _SENSOR_HEIGHT, "satelliteZenithAngle"),
     *("latitude", "longitude", "pressure", "timePeriod", "timeIncrement", "timeSignificance"),
@@ -82,11 +77,12 @@ def read_bufr(name: str, content: bytes, notes: Notes) -> Batch | None:
     readings: list[Readings] = []
     before = 0
     for stack in decoder.stacks.values():
+        height = unknown(stack.size)
         if RADIANCES.keys() & stack.places.keys():
-            (instrument, first_channel), height = sounder(stack), np.full(stack.size, np.nan)
+            instrument, first_channel = sounder(stack)
             found = radiances(stack, first_channel, notes)
         elif stack.category == _SOUNDING:
-            instrument, height, found = "sonde", np.full(stack.size, np.nan), _levels(stack, notes)
+            instrument, found = "sonde", _levels(stack, notes)
         elif stack.category in (_LAND, _SEA, _OCEAN):
             instrument, height, found = _platform(stack), stack.first(*_ELEVATION), _surface(stack, notes)
         else:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.bufr_stack import Stack
 from wxlens.data.observations.form import Readings
-from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.notes import Notes
 
 RADIANCES = {"brightnessTemperature": "bt", "scaledIasiRadiance": "radiance", "scaledRadiance": "radiance"}
@@ -62,8 +62,8 @@ def _band_exponent(stack: Stack, report: Any, channel: Floats) -> Floats:
     exponent = np.full(channel.shape, np.nan)
     given = stack.every("channelScaleFactor")
     # Further scale factors, for the imager's channels, follow those of the bands.
-    places = stack.places.get("channelScaleFactor", np.zeros(0))
-    of_bands = np.searchsorted(places, stack.places.get("endChannel", np.zeros(0)))
+    places = stack.places_of("channelScaleFactor")
+    of_bands = np.searchsorted(places, stack.places_of("endChannel"))
     first, last, owner = stack.every("startChannel"), stack.every("endChannel"), stack.report("endChannel")
     for band, factor in enumerate(of_bands[of_bands < places.size]):
         inside = (first[:, [band]] <= channel) & (channel <= last[:, [band]]) & (owner[:, [band]] == report)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.form import Integers
-from wxlens.data.observations.limits import Floats
 
 _MISSING = -1e100
 
@@ -46,11 +46,11 @@ class Stack:
 
     def report(self, name: str) -> Integers:
         """The report to which each of `every(name)` belongs."""
-        return np.arange(self.rows)[:, None] * self.subsets_per_row + self._subset(self._places(name))
+        return np.arange(self.rows)[:, None] * self.subsets_per_row + self._subset(self.places_of(name))
 
     def first_of(self, name: str, values: NDArray[Any], missing: Any = np.nan) -> NDArray[Any]:
         """Of values shaped like `every(name)`, the first in each report."""
-        subsets, first = np.unique(self._subset(self._places(name)), return_index=True)
+        subsets, first = np.unique(self._subset(self.places_of(name)), return_index=True)
         result = np.full((self.rows, self.subsets_per_row), missing, values.dtype)
         result[:, subsets] = values[:, first]
         return result.ravel()
@@ -65,14 +65,14 @@ class Stack:
 
     def in_force(self, coordinate: str, name: str) -> Floats:
         """The coordinate at each of `every(name)`: it holds until it is given again or the subset ends."""
-        given, wanted = self._places(coordinate), self._places(name)
+        given, wanted = self.places_of(coordinate), self.places_of(name)
         if not given.size:
             return np.full((self.rows, wanted.size), np.nan)
         latest = np.searchsorted(given, wanted) - 1
         holds = (latest >= 0) & (self._subset(given[latest]) == self._subset(wanted))
         return np.where(holds, self.every(coordinate)[:, latest], np.nan)
 
-    def _places(self, name: str) -> Integers:
+    def places_of(self, name: str) -> Integers:
         return self.places.get(name, np.zeros(0, np.int64))
 
     def _subset(self, places: Integers) -> Integers:

@@ -1,18 +1,19 @@
 """All of a source's observations, kept by variable and place. The long table is laid out only on request."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from wxlens.data.errors import InputError, listing
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.form import Batch, Readings, Reports
 from wxlens.data.observations.groups import Groups, Numbers
 from wxlens.data.observations.labels import Labels
-from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.notes import Notes
 from wxlens.data.parallel import parallel_map
 from wxlens.data.times import HOUR, NONE, Seconds, as_dates
@@ -93,10 +94,12 @@ def collect(batches: Sequence[Batch], names: Sequence[str], time_offset: int, no
         moments.in_order  # noqa: B018 (sorted here, while the places are being found)
         return moments
 
-    def gathered(parts: list[Readings] | None) -> Any:
-        return _places(reports, notes) if parts is None else (readings := _merged(parts)[0], by_moment(readings))
+    def gathered(parts: list[Readings]) -> tuple[Readings, Groups]:
+        readings = _merged(parts)[0]
+        return readings, by_moment(readings)
 
-    (places, place), *variables = parallel_map(gathered, [None, *by_variable])
+    jobs: list[Any] = [partial(_places, reports, notes), *(partial(gathered, parts) for parts in by_variable)]
+    (places, place), *variables = parallel_map(operator.call, jobs)
     series = {}
     for readings, moments in variables:
         own = Series(readings, readings.pick(place), moments)

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.form import Integers, Reports
 from wxlens.data.observations.groups import Groups
-from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.measures import scaled_column
 from wxlens.data.observations.notes import Notes
 from wxlens.data.observations.sheet import Sheet

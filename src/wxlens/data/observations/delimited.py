@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wxlens.data.errors import InputError
 from wxlens.data.observations.headers import find_layout, meaning, split_label, table_units
@@ -105,7 +106,7 @@ def _find_header(name: str, lines: Sequence[str], description: Description) -> _
 
 def _is_units_row(cells: Sequence[str]) -> bool:
     """A row of data has a year or a coordinate, so somewhere two digits stand together."""
-    return sum(map(bool, cells)) > 0 and len(cells) > 1 and not re.search(r"\d\d|\d[.,]\d", " ".join(cells))
+    return any(cells) and len(cells) > 1 and not re.search(r"\d\d|\d[.,]\d", " ".join(cells))
 
 
 def _labelled(header: str, cell: str) -> str:
@@ -118,7 +119,6 @@ def _labelled(header: str, cell: str) -> str:
 def _parse(
     name: str, body: str, separator: str, width: int, first_line: int, notes: Notes
 ) -> tuple[list[pd.Categorical], Any]:
-    import pyarrow as pa
     import pyarrow.csv
 
     skipped: list[int] = []
@@ -141,10 +141,7 @@ def _parse(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=1 << 24),
             pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=odd_row,
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=odd_row
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))),
         )

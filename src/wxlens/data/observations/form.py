@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.labels import Labels
-from wxlens.data.observations.limits import Floats, possible
+from wxlens.data.observations.limits import is_trace, possible
 from wxlens.data.observations.notes import Notes
 from wxlens.data.times import DAY, HOUR, NONE, Seconds, month_start
 
@@ -101,7 +102,7 @@ def _screened(readings: Readings, placed: NDArray[np.bool_], notes: Notes) -> Re
     notes.tally("Left out {} without a valid time or position.", np.count_nonzero(~keep), "value")
     readings = readings.only(keep)
     if readings.variable == "tp":
-        trace = np.abs(readings.value + 0.1) < 1e-6
+        trace = is_trace(readings.value)
         notes.tally("Took {} of -0.1 mm, the WMO's mark for a trace of rain, as 0.", trace.sum(), "value")
         readings = replace(readings, value=np.where(trace, 0, readings.value))
     keep = possible(readings.variable, readings.value, readings.pressure, readings.interval)

@@ -162,13 +162,8 @@ def meaning(header: str, description: Description, layout: Layout) -> Meaning:
     if identity:
         new_names = [name, identity.name, identity.quantity.name, *near_surface_names(identity.name)[:1]]
     given = _look_up(description.units, header, bare, *new_names)
-    return Meaning(
-        name,
-        role,
-        identity,
-        table_units(given) or table_units(label) or table_units(implied),
-        given is not None,
-    )
+    units = table_units(given) or table_units(label) or table_units(implied)
+    return Meaning(name, role, identity, units, units_given=given is not None)
 
 
 def table_units(label: str | None) -> str | None:

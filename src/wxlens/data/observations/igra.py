@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from wxlens.data.errors import InputError
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.form import Batch, Integers, Readings, Reports, assemble, calendar_seconds
 from wxlens.data.observations.labels import Labels
-from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.notes import Notes
 from wxlens.data.units import GRAVITY
 
@@ -91,11 +91,8 @@ def _split(name: str, content: bytes) -> tuple[_Lines, _Lines]:
 def _launches(headers: _Lines, notes: Notes) -> Reports:
     hour, release_hour, release_minute = (headers.number(first, first + 1) for first in (25, 28, 30))
     by_release = hour == 99
-    notes.tally(
-        "Took the release time for {} without a nominal hour.",
-        (by_release & (release_hour != 99)).sum(),
-        "sounding",
-    )
+    released = by_release & (release_hour != 99)
+    notes.tally("Took the release time for {} without a nominal hour.", released.sum(), "sounding")
     time = calendar_seconds(
         headers.number(14, 17),
         headers.number(19, 20),

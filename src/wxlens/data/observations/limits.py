@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.groups import Groups
 from wxlens.data.plausibility import bounds
 from wxlens.data.quantities import QUANTITIES, Quantity
-
-Floats = NDArray[np.float64]
 
 OBSERVED = {
     **{name: quantity for name, quantity in QUANTITIES.items() if name not in ("lsm", "orog")},
@@ -48,6 +47,11 @@ def possible(variable: str, values: Floats, pressure: Floats | float, interval: 
     else:
         low, high = _LIMITS.get(variable) or (bounds(quantity).low, bounds(quantity).high)
     return np.isfinite(values) & (low <= values) & (values <= high)
+
+
+def is_trace(rain: Floats) -> NDArray[np.bool_]:
+    """The WMO marks a trace of rain as -0.1 mm."""
+    return np.abs(rain + 0.1) < 1e-6
 
 
 def _by_value(keys: Any, limits_of: Callable[[Any], Any]) -> tuple[Floats, Floats]:

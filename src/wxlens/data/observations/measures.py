@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from wxlens.data.errors import InputError
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.form import Readings
-from wxlens.data.observations.limits import OBSERVED, Floats, possible
+from wxlens.data.observations.limits import OBSERVED, is_trace, possible
 from wxlens.data.observations.notes import Notes
 from wxlens.data.observations.sheet import Sheet
 from wxlens.data.plausibility import bounds
@@ -73,10 +74,8 @@ def _without_fills(measured: Measured, notes: Notes) -> Readings:
 def _marked(values: Floats, marks: Any) -> Any:
     """Which values equal a mark in single precision. Marks outside their range, as most are, cost no pass."""
     with np.errstate(over="ignore"):
-        least, most = (
-            np.float32(np.fmin.reduce(values, initial=np.inf)),
-            np.float32(np.fmax.reduce(values, initial=-np.inf)),
-        )
+        least = np.float32(np.fmin.reduce(values, initial=np.inf))
+        most = np.float32(np.fmax.reduce(values, initial=-np.inf))
         marks = [mark for mark in marks.astype(np.float32) if least <= mark <= most]
         return np.isin(values.astype(np.float32), marks) if marks else np.zeros(values.size, bool)
 
@@ -98,7 +97,7 @@ def _converted(sheet: Sheet, measured: Measured, readings: Readings, units: str)
 
 def _possible(readings: Readings) -> Any:
     good = possible(readings.variable, readings.value, readings.pressure, readings.interval)
-    return good | (np.abs(readings.value + 0.1) < 1e-6) if readings.variable == "tp" else good
+    return good | is_trace(readings.value) if readings.variable == "tp" else good
 
 
 def _fits(readings: Readings) -> bool:
@@ -126,11 +125,8 @@ def _refusal(sheet: Sheet, measured: Measured, readings: Readings, fitting: list
     rows = np.zeros(len(sheet), bool)
     rows[readings.report[np.argmin(_possible(_converted(sheet, measured, readings, units)))]] = True
     instead = f"fit {' or '.join(fitting)}" if fitting else "fit no one unit: look for mixed units or marks"
-    return sheet.error(
-        measured.column,
-        rows,
-        f"cannot be {readings.variable} in {units}. The values of '{measured.name}', {span}, {instead}. {how}",
-    )
+    problem = f"cannot be {readings.variable} in {units}. The values of '{measured.name}', {span}, {instead}. {how}"
+    return sheet.error(measured.column, rows, problem)
 
 
 def _how(measured: Measured, units: str) -> str:

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wxlens.data.errors import InputError
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.headers import ROLES, Layout, Meaning, find_layout, meanings
 from wxlens.data.observations.labels import Labels
-from wxlens.data.observations.limits import Floats
 from wxlens.data.options import Description
 
 TEXT = "string[pyarrow]"
@@ -155,16 +155,11 @@ class Sheet:
     def _parsed(self, column: int) -> Floats:
         codes, texts = self._spellings(column)
         decimal = self.description.decimal or self._decimal_mark(column, codes, texts)
-        wrong = ~(texts.str.fullmatch(_number_pattern(decimal)) | (texts == "")).to_numpy(bool)[codes]
-        if wrong.any():
-            raise self.error(
-                column,
-                wrong,
-                f"is not a number with the decimal mark '{decimal}'. Correct it or, if it marks missing "
-                "data, name it in the source's `missing`.",
-            )
-        plain = texts.str.replace(rf"[^\d{decimal}e+-]", "", regex=True).str.replace(",", ".")
-        plain = plain.where(texts.str.fullmatch(_number_pattern(decimal)))
+        is_number = texts.str.fullmatch(_number_pattern(decimal))
+        if (wrong := ~(is_number | (texts == "")).to_numpy(bool)[codes]).any():
+            how = "Correct it or, if it marks missing data, name it in the source's `missing`."
+            raise self.error(column, wrong, f"is not a number with the decimal mark '{decimal}'. {how}")
+        plain = texts.str.replace(rf"[^\d{decimal}e+-]", "", regex=True).str.replace(",", ".").where(is_number)
         return np.asarray(plain.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)[codes])
 
     def _decimal_mark(self, column: int, codes: Any, texts: pd.Series) -> str:
@@ -180,12 +175,8 @@ class Sheet:
             return marks.pop()
         if self.separator in (",", None) and not texts.str.contains(",").any():
             return "."
-        raise self.error(
-            column,
-            doubtful[codes],
-            "may have a decimal mark or a thousands mark, and no other number decides. "
-            "Give the source `decimal: '.'` or `decimal: ','`.",
-        )
+        problem = "may have a decimal mark or a thousands mark, and no other number decides."
+        raise self.error(column, doubtful[codes], f"{problem} Give the source `decimal: '.'` or `decimal: ','`.")
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from wxlens.data.errors import InputError, listing
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.form import unknown
 from wxlens.data.observations.labels import Labels
-from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.measures import scaled_column
 from wxlens.data.observations.notes import Notes
 from wxlens.data.observations.sheet import Sheet
@@ -18,10 +18,13 @@ _PLACE = ["lat", "lon", "height"]
 
 def is_station_list(sheet: Sheet) -> bool:
     """It has names and positions, and no values through time."""
-    dated = sheet.having("time", "date", "year")
-    return bool(sheet.having("lat") and sheet.having("lon") and sheet.having("station") and not dated) and (
-        not sheet.having("value") and all(sheet.meanings[column].name == "z" for column in sheet.having("measurement"))
-    )
+    if not _places_stations(sheet) or sheet.having("time", "date", "year", "value"):
+        return False
+    return all(sheet.meanings[column].name == "z" for column in sheet.having("measurement"))
+
+
+def _places_stations(sheet: Sheet) -> bool:
+    return all(map(sheet.having, ("station", "lat", "lon")))
 
 
 def positions(sheet: Sheet, station: Labels, lists: Sequence[Sheet], notes: Notes) -> tuple[Floats, Floats, Floats]:
@@ -84,7 +87,7 @@ def _degrees(sheet: Sheet, column: int, limit: int, what: str, negative: str) ->
 
 def _listed(stations: Sheet, names: pd.Series, sheet: Sheet) -> pd.DataFrame:
     """The positions of these stations, found by whichever of the list's identifiers matches most."""
-    if not (stations.having("lat") and stations.having("lon") and stations.having("station")):
+    if not _places_stations(stations):
         raise InputError(
             f"The list of stations {stations.name} needs the columns station, lat and lon. "
             f"It has {listing(stations.headers)}."

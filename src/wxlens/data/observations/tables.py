@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from wxlens.data.errors import InputError, listing
+from wxlens.data.grids.base import Floats
 from wxlens.data.observations.coordinates import channels, intervals, pressure_levels, report_numbers
 from wxlens.data.observations.form import Batch, Integers, Readings, Reports, assemble, unknown
 from wxlens.data.observations.groups import Groups
 from wxlens.data.observations.headers import Meaning, meanings, table_units
 from wxlens.data.observations.isd import unpacked
 from wxlens.data.observations.labels import Labels
-from wxlens.data.observations.limits import Floats
 from wxlens.data.observations.measures import Measured, in_canonical_units
 from wxlens.data.observations.notes import Notes
 from wxlens.data.observations.sheet import TEXT, Sheet

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wxlens.data.errors import InputError
 from wxlens.data.observations.form import calendar_seconds
@@ -42,9 +44,6 @@ def shifted(times: Seconds, seconds: Any) -> Seconds:
 
 def _fields(texts: pd.Series, pattern: str) -> dict[str, Any]:
     """The pattern's groups as texts. All are empty where it does not match."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     groups = pc.extract_regex(pa.array(texts), f"^{pattern}$")
     return {group.name: pd.Series(pc.struct_field(groups, group.name).fill_null("")) for group in groups.type}
 

@@ -10,20 +10,13 @@ from wxlens.data.errors import InputError, listing
 from wxlens.data.observations.form import calendar_seconds
 from wxlens.data.observations.notes import Notes
 from wxlens.data.observations.sheet import Sheet
-from wxlens.data.observations.time_spellings import (
-    read_clock,
-    read_stamps,
-    shifted,
-    stated_offset,
-    utc_seconds,
-)
+from wxlens.data.observations.time_spellings import read_clock, read_stamps, shifted, stated_offset, utc_seconds
 from wxlens.data.times import DAY, NONE, Seconds, as_dates
 
 
 def read_times(sheet: Sheet, notes: Notes) -> tuple[Seconds, list[int]]:
     """Seconds since 1970 in UTC, and the columns that they came from."""
-    found = [column for role in ("time", "date") if (column := sheet.find(role)) is not None]
-    parts = [column for role in ("year", "month", "day") if (column := sheet.find(role)) is not None]
+    found, parts = _columns(sheet, "time", "date"), _columns(sheet, "year", "month", "day")
     clocks = [column for column in found if len(found) + len(parts) > 1 and _is_clock(sheet, column)]
     if used := [column for column in found if column not in clocks][:1]:
         local, offset = read_stamps(sheet, used[0], notes)
@@ -37,7 +30,7 @@ def read_times(sheet: Sheet, notes: Notes) -> tuple[Seconds, list[int]]:
             f"{sheet.name} has no column of dates among {listing(sheet.headers, 20)}. "
             "Name it, as in `rename: {NAME: time}`."
         )
-    clocks += [column for column in [sheet.find("hour")] if column is not None]
+    clocks += _columns(sheet, "hour")
     if clocks and not (local[local != NONE] % DAY).any():
         clock, clock_offset = read_clock(sheet, clocks[0])
         used, offset = [*used, clocks[0]], np.where(np.isnan(clock_offset), offset, clock_offset)
@@ -60,6 +53,10 @@ def read_times(sheet: Sheet, notes: Notes) -> tuple[Seconds, list[int]]:
     if not sheet.description.time_offset and np.isnan(offset).any() and (local != NONE)[np.isnan(offset)].any():
         notes.add("Took times without a zone as UTC.")
     return shifted(local, -np.nan_to_num(offset)) if np.nan_to_num(offset).any() else local, used
+
+
+def _columns(sheet: Sheet, *roles: str) -> list[int]:
+    return [column for column in map(sheet.find, roles) if column is not None]
 
 
 def _is_clock(sheet: Sheet, column: int) -> bool:
