@@ -48,6 +48,12 @@ def test_the_output_folder(cli, files):
     assert ((rmse.low < rmse.value) & (rmse.value < rmse.high)).all()
 
 
+@pytest.mark.parametrize("owner", ["truth", "climatology"])
+def test_settings_of_a_source_that_is_not_named(cli, files, owner):
+    shown = cli("score", "f.nc", "-m", "spread", "--set", f"{owner}.missing=-999", status=2)
+    assert f"--set describes the {owner}, but none is named" in shown
+
+
 def test_python_writes_nothing_unless_asked(cli, files):
     wxlens.score("f.nc", "t.nc")
     assert names_in(".") == ["f.nc", "t.nc"]

@@ -55,9 +55,10 @@ def _with_settings(spec: dict[str, Any], settings: Sequence[str]) -> dict[str, A
         if inner and not isinstance(spec.get(key, {}), dict):
             raise InputError(f"--set gives '{key}' both as a whole and in parts. Write each as {key}.NAME=VALUE.")
         value = parse_yaml(text, f"--set {path}") if text[:1] in ("{", "[") and key != "pattern" else text
-        spec[key] = (
-            spec.get(key, {}) | {inner: value} if inner else {"true": True, "false": False}.get(text.lower(), value)
-        )
+        if inner:
+            spec[key] = spec.get(key, {}) | {inner: value}
+        else:
+            spec[key] = {"true": True, "false": False}.get(text.lower(), value)
     return spec
 
 
@@ -116,18 +117,21 @@ def experiment_from_options(
     **options: Any,
 ) -> Experiment:
     named = _named(forecasts)
-    owners = [*named, "truth", "climatology"]
+    owners = tuple(f"{owner}." for owner in (*named, "truth", "climatology"))
+    shared = [each for each in settings if not each.startswith(owners)]
+    for_models = [each for each in shared if any(_is_option_of(source, each) for source in named.values())]
 
     def settings_of(owner: str) -> list[str]:
-        shared = [each for each in settings if not any(each.startswith(f"{other}.") for other in owners)]
         own = [each.removeprefix(f"{owner}.") for each in settings if each.startswith(f"{owner}.")]
-        if owner in named and names_model(named[owner]):
+        if owner not in named:
+            return own
+        if names_model(named[owner]):
             return [each for each in shared if _is_option_of(named[owner], each)] + own
-        for_models = [each for each in shared if any(_is_option_of(source, each) for source in named.values())]
-        return [each for each in shared if each not in for_models or each.startswith("members=")] * (
-            owner in named
-        ) + own
+        return [each for each in shared if each not in for_models or each.startswith("members=")] + own
 
+    for owner, source in (("truth", truth), ("climatology", options["climatology"])):
+        if not source and owner not in named and settings_of(owner):
+            raise InputError(f"--set describes the {owner}, but none is named. Give --{owner} SOURCE.")
     for key, option in (("metrics", "-m"), ("variables", "-v"), ("regions", "-r"), ("reports", "--report")):
         options[key] = structured(options[key], option)
     if options["climatology"]:

@@ -6,13 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from wxlens.cli.common import Catalogs, reporting_errors
+from wxlens.cli.common import Catalogs, Settings, reporting_errors
 
 catalog_app = typer.Typer(help="Look into data catalogs, add to them and try them.", no_args_is_help=True)
-
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Describe the source, as in units.day=days.")
-]
 
 
 @catalog_app.command("list")

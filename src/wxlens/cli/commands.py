@@ -8,7 +8,17 @@ import typer
 from typer import Argument, Option
 
 from wxlens.cli.catalogs import catalog_app
-from wxlens.cli.common import Catalogs, DryRun, Output, Reports, Scheduler, demo_names, plugin_names, reporting_errors
+from wxlens.cli.common import (
+    Catalogs,
+    DryRun,
+    Output,
+    Reports,
+    Scheduler,
+    Settings,
+    demo_names,
+    plugin_names,
+    reporting_errors,
+)
 from wxlens.cli.plugins import plugins_app
 
 app = typer.Typer(
@@ -58,12 +68,7 @@ def score(
     ] = None,
     variable: Annotated[
         list[str] | None,
-        Option(
-            "--variable",
-            "-v",
-            metavar="VARIABLE",
-            help="Such as t2m or z500; by default all that are shared.",
-        ),
+        Option("--variable", "-v", metavar="VARIABLE", help="Such as t2m or z500; by default all that are shared."),
     ] = None,
     region: Annotated[
         list[str] | None,
@@ -208,12 +213,7 @@ def report(folder: Annotated[Path, Argument(metavar="DIR")], report: Reports = N
 @app.command()
 @reporting_errors
 def inspect(
-    source: Annotated[str, Argument(metavar="SOURCE")],
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Describe the source, as in units.day=days."),
-    ] = None,
-    catalog: Catalogs = None,
+    source: Annotated[str, Argument(metavar="SOURCE")], settings: Settings = None, catalog: Catalogs = None
 ) -> None:
     """Show what wxlens finds in a source."""
     from wxlens.api import open_source

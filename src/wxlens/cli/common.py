@@ -25,14 +25,15 @@ def demo_names() -> list[str]:
 
 
 Output = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="DIR", help="Folder for the results; by default wxlens-output/NAME."),
+    Path | None, Option("--output", "-o", metavar="DIR", help="Folder for the results; by default wxlens-output/NAME.")
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be read, converted and left out, and stop.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 Catalogs = Annotated[
-    list[Path] | None,
-    Option("--catalog", "-c", metavar="FILE", help="An Intake catalog whose entries can be named."),
+    list[Path] | None, Option("--catalog", "-c", metavar="FILE", help="An Intake catalog whose entries can be named.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Describe the source, as in units.day=days.")
 ]
 Reports = Annotated[
     list[str] | None,

@@ -23,6 +23,10 @@ def _members(field: Field) -> str:
     return f"{len(field.members)} ({listing(labels)}), {control}"
 
 
+def _levels(levels: list[float | None]) -> str:
+    return listing((f"{level:g}" for level in sorted(filter(None, levels))), 40) if any(levels) else ""
+
+
 def _kind_of_values(field: Field) -> str:
     cases = field.cases
     if field.period in ("day", "month"):
@@ -36,19 +40,14 @@ def _kind_of_values(field: Field) -> str:
 
 def show_source(source: Source) -> None:
     files = len(source.provenance.files) + sum("size" in each for each in source.provenance.facts)
-    title = [
-        source.label,
-        *[count(files, "file")] * bool(files),
-        *["simulated data"] * source.provenance.simulated,
-    ]
+    title = [source.label, *[count(files, "file")] * bool(files), *["simulated data"] * source.provenance.simulated]
     say(", ".join(title) + "\n", "bold")
     notes, problems = Notes(), list(source.left_out.values())
     notes.add("", None, *source.provenance.notes)
     layouts: dict[tuple[str, str, str], dict[tuple[str, ...], list[float | None]]] = {}
     # Each variable of a table has gaps of its own, which would make a layout of each.
-    table_times = (
-        str(Cases.at(to_seconds(source.table["time"].to_numpy()))) if isinstance(source, StationSource) else ""
-    )
+    table = source.table if isinstance(source, StationSource) else None
+    table_times = "" if table is None else str(Cases.at(to_seconds(table["time"].to_numpy())))
     for name in source.names:
         try:
             field = source.field(name)
@@ -56,34 +55,22 @@ def show_source(source: Source) -> None:
         except InputError as error:
             problems.append(str(error))
             continue
-        stored = listing(source.stored_names(name)) if isinstance(source, GriddedSource) else ""
-        quantity, level = (
-            split_level(name) if not isinstance(source, GriddedSource) or source.has_level(name) else (name, None)
-        )
+        stored, (quantity, level) = "", split_level(name)
+        if isinstance(source, GriddedSource):
+            stored = listing(source.stored_names(name))
+            quantity, level = (quantity, level) if source.has_level(name) else (name, None)
         layout = layouts.setdefault((table_times or field.coverage(), _members(field), str(field.grid)), {})
         layout.setdefault((quantity, stored, field.units, _kind_of_values(field)), []).append(level)
         notes.add("", quantity, *field.notes)
     for layout_key, variables in layouts.items():
         for heading, text in zip(("Times", "Members", "Grid"), layout_key, strict=True):
             say(f"{heading + ':':9}{text}")
-        rows = (
-            (
-                name,
-                listing((f"{level:g}" for level in sorted(filter(None, levels))), 40) if any(levels) else "",
-                units,
-                stored,
-                kind,
-            )
-            for (name, stored, units, kind), levels in variables.items()
-        )
+        rows = ((name, _levels(at), units, stored, kind) for (name, stored, units, kind), at in variables.items())
         show_table(("variable", "levels (hPa)", "units", "stored as", "values"), rows)
-    if isinstance(source, StationSource):
-        counts = source.table.groupby(["instrument", "variable"], observed=True).size()
-        show_table(
-            ("instrument", "variable", "observations"),
-            ((*key, f"{n:,}") for key, n in counts.items()),
-            numbers_from=2,
-        )
+    if table is not None:
+        counts = table.groupby(["instrument", "variable"], observed=True).size()
+        counted = ((*key, f"{number:,}") for key, number in counts.items())
+        show_table(("instrument", "variable", "observations"), counted, numbers_from=2)
     for note in notes:
         say(f"- {note}")
     for problem in dict.fromkeys(problems):
@@ -121,10 +108,8 @@ def show_entry(catalog: CatalogFile, entry: str) -> None:
         say(f"{key}: {value}")
     if parameters := catalog.parameters(entry):
         say("")
-        show_table(
-            ("parameter", "type", "default", "description"),
-            (
-                (name, listing(each.options) if each.options else each.dtype, each.default, each.description)
-                for name, each in parameters.items()
-            ),
+        rows = (
+            (name, listing(each.options) if each.options else each.dtype, each.default, each.description)
+            for name, each in parameters.items()
         )
+        show_table(("parameter", "type", "default", "description"), rows)

@@ -29,13 +29,13 @@ console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
-def plain(text: object) -> str:
+def _plain(text: object, to: Console) -> str:
     """Without the control characters with which a file's attribute could take over the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text)).encode(to.encoding, "replace").decode(to.encoding)
 
 
 def say(text: str, style: str | None = None, to: Console = console) -> None:
-    to.print(plain(text).encode(to.encoding, "replace").decode(to.encoding), style=style, soft_wrap=True)
+    to.print(_plain(text, to), style=style, soft_wrap=True)
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers_from: int | None = None) -> None:
@@ -44,7 +44,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers
         is_number = numbers_from is not None and number >= numbers_from
         table.add_column(header, justify="right" if is_number else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(plain(cell).encode(console.encoding, "replace").decode(console.encoding) for cell in row))
+        table.add_row(*(_plain(cell, console) for cell in row))
     # A pipe or a log has no width to fit.
     (console if console.is_terminal else Console(markup=False, highlight=False, emoji=False, width=200)).print(table)
     console.print()
@@ -55,9 +55,8 @@ def show_error(message: str) -> None:
 
 
 def show_files(paths: Sequence[Path]) -> None:
-    shown = [
-        str(path) for path in paths if path.parent == min((each.parent for each in paths), key=lambda p: len(p.parts))
-    ]
+    top = min((path.parent for path in paths), key=lambda folder: len(folder.parts), default=None)
+    shown = [str(path) for path in paths if path.parent == top]
     say(f"Wrote {', '.join(shown)}{f' and {len(paths) - len(shown)} more files' if len(shown) < len(paths) else ''}")
 
 
@@ -151,9 +150,8 @@ def _show_rows(table: pd.DataFrame, keys: list[str], most: int, study: bool = Fa
     """At a few leads. A study has fewer digits, and intervals where it has one lead. Gives the number shown."""
     table = table.assign(lead_hours=table["lead_hours"].fillna(-1))
     # The first region and variables in full say more than a little of each.
-    ordered = table.iloc[
-        np.lexsort([table[key].factorize()[0] for key in ("forecast", "part", "variable", "metric", "group", "region")])
-    ]
+    order = ("forecast", "part", "variable", "metric", "group", "region")
+    ordered = table.iloc[np.lexsort([table[key].factorize()[0] for key in order])]
     shown = list(itertools.islice(ordered.groupby(keys, sort=False), most))
     leads = np.unique(np.concatenate([scores["lead_hours"] for _, scores in shown]))
     leads = leads[np.unique(np.linspace(0, len(leads) - 1, min(len(leads), _MOST_LEADS)).round().astype(int))]

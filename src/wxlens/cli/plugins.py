@@ -24,13 +24,9 @@ def list_plugins() -> None:
     lacking = {plugin: extra for plugin in registry.origins if (extra := missing_extra(plugin))}
     for kind, noun in KINDS.items():
         plugins, shared = registry.all(kind), Metric.model_fields if kind is Metric else ()
-        headers = [
-            noun,
-            "summary",
-            "options",
-            "from",
-            *["missing extra"] * any(own in lacking for own in plugins.values()),
-        ]
+        headers = [noun, "summary", "options", "from"]
+        if lacking.keys() & plugins.values():
+            headers.append("missing extra")
         rows = (
             (
                 name,
