@@ -4,16 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wxlens.data import (
-    EARTH_RADIUS_KM,
-    Grid,
-    InputError,
-    ProjectedGrid,
-    ReducedGrid,
-    RegularGrid,
-    Values,
-    unit_vectors,
-)
+from wxlens.data import EARTH_RADIUS_KM, Grid, InputError, ProjectedGrid, ReducedGrid, RegularGrid, Values, unit_vectors
 
 
 def gradient_size(values: Values, grid: Grid) -> Values:

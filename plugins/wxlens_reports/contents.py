@@ -81,5 +81,5 @@ def _caution(dataset: xr.Dataset, run: Run) -> str:
     else:
         variables = labels_of(dataset, "variable") if "variable" in dataset else list(map(str, dataset.data_vars))
         shares = wording.stated_shares(run, forecasts, variables)
-    cautions = [unequal * bool(dataset.attrs["depends_on_members"] and len(sizes) > 1)]
-    return ". ".join(filter(None, [*cautions, wording.training_caution(run, shares)]))
+    is_unfair = bool(dataset.attrs["depends_on_members"]) and len(sizes) > 1
+    return wording.joined(unequal * is_unfair, wording.training_caution(run, shares), by=". ")

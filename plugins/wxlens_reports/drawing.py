@@ -49,10 +49,8 @@ class Drawing(Figure):
 
 def draw(sheet: Sheet, subtitle: str, footer: list[str]) -> Drawing:
     with mpl.rc_context(_SETTINGS):
-        figure, picture = (
-            Drawing(layout="compressed" if isinstance(sheet.picture, Atlas) else "constrained"),
-            sheet.picture,
-        )
+        picture = sheet.picture
+        figure = Drawing(layout="compressed" if isinstance(picture, Atlas) else "constrained")
         if isinstance(picture, Plot):
             _draw_plot(figure, picture)
         elif isinstance(picture, Atlas):

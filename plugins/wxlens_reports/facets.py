@@ -102,5 +102,5 @@ class Facets:
 
     def sheet(self, picture: Plot | Atlas, tables: Sequence[Table] = (), remark: str = "") -> Sheet:
         figure = self.figure
-        title = ": ".join(filter(None, [figure.title, wording.variable_title(figure.variable)]))
-        return Sheet(title, self.selectors, picture, tables, remark=" · ".join(filter(None, [figure.remark, remark])))
+        title = wording.joined(figure.title, wording.variable_title(figure.variable), by=": ")
+        return Sheet(title, self.selectors, picture, tables, remark=wording.joined(figure.remark, remark))

@@ -51,11 +51,10 @@ class Figures(StaticReport):
             for state in self.states(chart):
                 if state.sheet.picture is None:
                     continue
-                facts = [wording.basis(state.sheet), state.sheet.remark, chart.caution]
-                footer = [" · ".join(filter(None, facts))]
+                footer = [wording.joined(wording.basis(state.sheet), state.sheet.remark, chart.caution)]
                 if chart is shown.opening:
                     footer += wording.failures(findings.run)
-                subtitle = " · ".join(filter(None, [state.subtitle, simulated]))
+                subtitle = wording.joined(state.subtitle, simulated)
                 words = [*(chart.name.split(": ") if chart.metric else [chart.name.lower()]), *state.labels]
                 yield words, draw(state.sheet, subtitle, footer)
 

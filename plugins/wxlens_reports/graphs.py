@@ -47,7 +47,7 @@ def lines(figure: Lines, run: Run, marked: Collection[str]) -> Sheet:
             series.append(dataclasses.replace(level, dash="solid") if is_bars and not figure.ideal else level)
         panels.append(Panel(facets.varying(title), axis, series))
         listed = [dataclasses.replace(entry, name=entry.name or "value") for entry, _ in drawn]
-        corner = " · ".join(filter(None, [facets.names[panel], facets.value_title]))
+        corner = wording.joined(facets.names[panel], facets.value_title)
         tables += [Table(corner, labels, listed)] * bool(listed)
     room = max(10 * len(names), 17 if len(x) > 20 else 26)
     plot = Plot(panels, Axis(facets.value_title, figure.log), columns, sideways=is_bars, row_pixels=room * is_bars)
@@ -128,7 +128,7 @@ def heat_map(figure: HeatMap, marked: Collection[str]) -> Sheet:
     )
     tables = [
         Table(
-            " · ".join(filter(None, [name, facets.value_title])),
+            wording.joined(name, facets.value_title),
             rows,
             [Entry(label, facets.varying(panel[..., at])) for at, label in enumerate(columns)],
         )

@@ -70,14 +70,8 @@ def _scorecard(variables: list[Scores], better: str, caution: str) -> Sheet:
     )
     card = Card([first.along(along)[at] for at in columns], blocks, style.SHADES, steps[::-1] + steps, key)
     table = Table(f"{first.label} minus that of {run.baseline}", first.along(along), entries, wide=True)
-    return Sheet(
-        f"{first.label} against {run.baseline}",
-        first.selectors(along),
-        card,
-        [table],
-        remark=caution,
-        **_basis(variables),
-    )
+    title = f"{first.label} against {run.baseline}"
+    return Sheet(title, first.selectors(along), card, [table], remark=caution, **_basis(variables))
 
 
 def _row(scores: Scores, forecast: str, better: str, columns: list[int]) -> CardRow:

@@ -1,8 +1,8 @@
 """The charts of a series or model metric: its figures, its scores, and its CSV tables."""
 
-import dataclasses
 import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
@@ -35,17 +35,15 @@ def study_charts(about: Chart, dataset: xr.Dataset, findings: Findings, pixels: 
         title = label if name == label else f"{label}: {name.replace('_', ' ')}"
         # Where there are several forecasts, a figure that names none is of the truth.
         caution = about.caution * (len(shares) < 2 or any("forecast" in figure.values.dims for figure in own))
-        yield dataclasses.replace(
-            about, name=title, summary=summary, reading=own[0].reading, sheets=sheets, caution=caution
-        )
+        yield replace(about, name=title, summary=summary, reading=own[0].reading, sheets=sheets, caution=caution)
         summary = ""
     if scored:
         sheets = {name: _scores(label, dataset.sel(variable=name)) for name in labels_of(dataset, "variable")}
-        yield dataclasses.replace(about, name=f"{label}: scores", reading="", sheets=sheets)
+        yield replace(about, name=f"{label}: scores", reading="", sheets=sheets)
     for record in run.tables:
         if record.metric == label and record.file.endswith(".csv"):
             sheets = {"": _listing(findings, record.file)}
-            yield dataclasses.replace(about, name=record.file, summary="", reading="", sheets=sheets)
+            yield replace(about, name=record.file, summary="", reading="", sheets=sheets)
 
 
 def training_shares(dataset: xr.Dataset) -> dict[str, Floats]:
@@ -81,7 +79,7 @@ def _by_variable(figure: Figure) -> Iterator[Figure]:
     arrays = {role: own for role, own in vars(figure).items() if isinstance(own, xr.DataArray)}
     for at, name in enumerate(wording.coordinate_labels(figure.values["variable"])):
         cut = {role: own.isel(variable=at, missing_dims="ignore") for role, own in arrays.items()}
-        yield dataclasses.replace(figure, **cut, variable=", ".join(filter(None, [figure.variable, name])))  # type: ignore[arg-type]
+        yield replace(figure, **cut, variable=wording.joined(figure.variable, name, by=", "))  # type: ignore[arg-type]
 
 
 def _plain_figures(about: Chart, dataset: xr.Dataset) -> Iterator[Figure]:
@@ -129,7 +127,7 @@ def _scores(label: str, dataset: xr.Dataset) -> Sheet:
         rows, arrays = parts, {name: own.values for name, own in scores.items()}
     else:
         leads = wording.lead_labels(hours)
-        rows = [", ".join(filter(None, [parts[own], leads[at]])) for own, at in zip(part, lead, strict=True)]
+        rows = [wording.joined(parts[own], leads[at], by=", ") for own, at in zip(part, lead, strict=True)]
         arrays = {name: own.values[..., lead, part] for name, own in scores.items()}
     by = (*(selector.name for selector in selectors), None)
     arrays["in_training"] = arrays["in_training"] > 0

@@ -22,10 +22,15 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
+def joined(*texts: str, by: str = " · ") -> str:
+    """Those that are not empty."""
+    return by.join(filter(None, texts))
+
+
 def wrapped(text: str, letters: int) -> list[str]:
     """A number keeps its unit on its line."""
-    joined = re.sub(r"(?<=\d) (?=\S)", "\N{NO-BREAK SPACE}", printable(text))
-    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in textwrap.wrap(joined, letters)]
+    bound = re.sub(r"(?<=\d) (?=\S)", "\N{NO-BREAK SPACE}", printable(text))
+    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in textwrap.wrap(bound, letters)]
 
 
 def brief(text: str, most: int = 40) -> str:
@@ -138,9 +143,8 @@ def forecast_roles(run: Run) -> dict[str, str]:
         sizes = " or ".join(map(str, sorted(set(record.members.values()))))
         words = ["single forecast" if sizes == "1" else f"{sizes} members"] if sizes else []
         words += [f"trained on {record.trained_span}"] * bool(record.training_years)
-        roles[name] = ", ".join(
-            words + ["baseline"] * (name == run.baseline) + ["simulated"] * (mixed and record.simulated)
-        )
+        words += ["baseline"] * (name == run.baseline) + ["simulated"] * (mixed and record.simulated)
+        roles[name] = ", ".join(words)
     return roles
 
 

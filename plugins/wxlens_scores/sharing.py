@@ -11,9 +11,7 @@ Key = ParamSpec("Key")
 Outcome = TypeVar("Outcome")
 
 
-def per_block(
-    function: Callable[Concatenate[Block, Key], Outcome],
-) -> Callable[Concatenate[Block, Key], Outcome]:
+def per_block(function: Callable[Concatenate[Block, Key], Outcome]) -> Callable[Concatenate[Block, Key], Outcome]:
     """Remembers outcomes for as long as the block lives, so they must not refer to it."""
     outcomes: WeakKeyDictionary[Block, dict[Any, Outcome]] = WeakKeyDictionary()
 

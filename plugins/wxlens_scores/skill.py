@@ -8,17 +8,7 @@ import numpy as np
 from pydantic import field_validator, model_validator
 
 from wxlens.data import Floats, InputError
-from wxlens.plugin import (
-    Block,
-    CaseMetric,
-    Metric,
-    MetricChoice,
-    NotApplicable,
-    Subject,
-    Summary,
-    Sums,
-    View,
-)
+from wxlens.plugin import Block, CaseMetric, Metric, MetricChoice, NotApplicable, Subject, Summary, Sums, View
 from wxlens_scores.probabilistic import ContinuousRankedProbabilityScore
 
 

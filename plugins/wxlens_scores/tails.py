@@ -34,12 +34,10 @@ class ThresholdWeightedCrps(ThresholdMetric):
         gaps = block.totals.incomplete.any() or block.totals.missing.any()
         forecast = _without_infinities(block.forecast) if gaps else block.forecast
         truth, clipped = _without_infinities(block.truth), np.empty_like(forecast)
-        totals = [
-            block.with_values(
-                clip(forecast, limit.for_members(), out=clipped), clip(truth, limit.value), {"crps"}
-            ).totals
-            for limit in self.resolved(block.subject).limits(block)
-        ]
+        totals = []
+        for limit in self.resolved(block.subject).limits(block):
+            clip(forecast, limit.for_members(), out=clipped)
+            totals.append(block.with_values(clipped, clip(truth, limit.value), {"crps"}).totals)
         return {name: np.stack([getattr(each, name) for each in totals], -1) for name in ("crps", "weight")}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,9 +53,7 @@ class Thresholds:
 
     def limits(self, block: Block) -> list[Limit]:
         reaches, passes = (np.greater_equal, np.greater) if self.upper else (np.less_equal, np.less)
-        fields: Any = (
-            self.read_percentiles(block.rows)[..., block.window].swapaxes(0, 1) if self.read_percentiles else ()
-        )
+        fields = self.read_percentiles(block.rows)[..., block.window].swapaxes(0, 1) if self.read_percentiles else ()
         return [Limit(value, reaches) for value in self.values] + [Limit(field, passes) for field in fields]
 
 

@@ -8,7 +8,7 @@ from wxlens_scores.deterministic import ACCURACY
 
 
 def _winds(variable: str) -> tuple[str, ...]:
-    """The two components and the speed at a wind variable's level. None for other variables."""
+    """The two components and the speed at a wind variable's level. Empty for other variables."""
     quantity = "ws" if variable.startswith("ws") else variable[0]
     where = variable.removeprefix(quantity)
     is_wind = quantity in ("u", "v", "ws") and split_level(f"t{where}")[0] == "t"

@@ -15,11 +15,8 @@ class GeopotentialHeight(Variable):
         quantity, level = split_level(variable)
         if quantity != "gh":
             return None
-        return Recipe(
-            ("z" if level is None else level_name("z", level),),
-            "m",
-            lambda geopotential: geopotential / GRAVITY,
-        )
+        geopotential = "z" if level is None else level_name("z", level)
+        return Recipe((geopotential,), "m", lambda z: z / GRAVITY)
 
 
 class WindSpeed(Variable):

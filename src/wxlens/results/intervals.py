@@ -86,9 +86,8 @@ def resample(sums: Mapping[str, Floats], finish: Callable[[Mapping[str, Floats]]
     """`sums` are `[start, ...]` in order of time, and `finish` turns totals `[sample, ...]` into scores."""
     totals = {}
     for name, values in sums.items():
-        units = np.add.reduceat(
-            values, np.linspace(0, len(values), min(len(values), _MOST_UNITS), endpoint=False).astype(int)
-        )
+        firsts = np.linspace(0, len(values), min(len(values), _MOST_UNITS), endpoint=False).astype(int)
+        units = np.add.reduceat(values, firsts)
         with np.errstate(invalid="ignore"):
             totals[name] = (_draws(len(units)) @ units.reshape(len(units), -1)).reshape(-1, *units.shape[1:])
     return Resampled(finish(totals))

@@ -34,9 +34,8 @@ class Results:
     def tree(self) -> xr.DataTree:
         """`results.nc` as a DataTree."""
         run = self.run
-        root = xr.Dataset(
-            attrs={"name": run.name, "format_version": run.format_version, "simulated": int(run.simulated)}
-        )
+        attrs = {"name": run.name, "format_version": run.format_version, "simulated": int(run.simulated)}
+        root = xr.Dataset(attrs=attrs)
         return xr.DataTree(root, {label: xr.DataTree(group.dataset()) for label, group in self._groups.items()})
 
     @cached_property
@@ -48,6 +47,10 @@ class Results:
     def figures(self) -> dict[str, list[Figure]]:
         """Those of each series or model metric, by its label."""
         return {label: figures_in(own.dataset()) for label, own in self._groups.items() if "figures" in own.attrs}
+
+    @property
+    def _findings(self) -> Findings:
+        return Findings(self.table, self.tree, self.run, self.figures, self.tables)
 
     @classmethod
     def load(cls, folder: Path | str) -> "Results":
@@ -75,7 +78,7 @@ class Results:
     def _replace(self, folder: Path, reports: Sequence[Report], only_reports: bool) -> list[Path]:
         with drafting(folder) as draft:
             for report in reports:
-                report.write(Findings(self.table, self.tree, self.run, self.figures, self.tables), draft)
+                report.write(self._findings, draft)
             if not only_reports:
                 write_table(self.table, draft / TABLE)
                 self.tree.to_netcdf(draft / TREE, engine="netcdf4")
@@ -88,7 +91,7 @@ class Results:
         `choices` are `variable`, `region`, `group`, `lead`, `part` and a figure's own dimensions. Each takes one
         value, a list or `all`.
         """
-        return notebook.plot(Findings(self.table, self.tree, self.run, self.figures, self.tables), metric, choices)
+        return notebook.plot(self._findings, metric, choices)
 
     def _repr_html_(self) -> str:
         return notebook.as_html(self.table, self.in_training, self.run)

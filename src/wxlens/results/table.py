@@ -29,9 +29,8 @@ def score_table(groups: Mapping[str, Group]) -> pd.DataFrame:
         for name in ("value", "low", "high", "cases", "coverage"):
             columns[name].append(arrays[name][at[: arrays[name].ndim]])
         columns["metric"].append(np.full(len(at[0]), label, object))
-        columns["units"].append(
-            arrays["units"].astype(object)[*(at[DIMS.index(dim)] for dim in group.arrays["units"][0])]
-        )
+        unit_dims, units = group.arrays["units"]
+        columns["units"].append(units.astype(object)[*(at[DIMS.index(dim)] for dim in unit_dims)])
     table = {name: np.concatenate(parts or [np.empty(0)]) for name, parts in columns.items()}
     return pd.DataFrame(table | {"cases": table["cases"].astype(np.int64)})
 
@@ -74,7 +73,6 @@ def without_formulas(table: pd.DataFrame, columns: Iterable[str]) -> pd.DataFram
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     safe = without_formulas(table, _TEXT)
-    safe["lead_hours"] = table["lead_hours"].map(
-        {lead: f"{lead:.10g}" for lead in table["lead_hours"].dropna().unique()}
-    )
+    leads = table["lead_hours"]
+    safe["lead_hours"] = leads.map({lead: f"{lead:.10g}" for lead in leads.dropna().unique()})
     safe.to_csv(path, index=False, lineterminator="\n")

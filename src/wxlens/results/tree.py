@@ -114,25 +114,17 @@ def score_group(scores: Sequence[Scores], forecast_order: Sequence[str]) -> Grou
 
     shape = (len(forecasts), len(variables), len(regions), len(groups), len(leads), len(parts))
     compared = any(own.difference is not None for own in scores)
-    names = (
-        "value",
-        "low",
-        "high",
-        *(("difference", "difference_low", "difference_high") if compared else ()),
-    )
+    names = ["value", "low", "high"] + ["difference", "difference_low", "difference_high"] * compared
     numbers, counts = np.full((len(names), *shape), np.nan), np.full((2, *shape[:-1]), np.nan)
     has_part, ideal = np.zeros((*shape[:2], len(parts)), bool), np.full((*shape[:2], len(parts)), np.nan)
     for own in scores:
         forecast, variable = forecasts[own.subject.forecast], variables[own.subject.variable]
-        group, lead = (
-            np.array([groups[group] for group in own.groups]),
-            np.array([leads[lead] for lead in own.leads.tolist()]),
-        )
+        group = np.array([groups[group] for group in own.groups])
+        lead = np.array([leads[lead] for lead in own.leads.tolist()])
         part = np.array([parts[part] for part in own.parts])
         stacked = np.concatenate([own.value[None], own.interval, *([] if own.difference is None else [own.difference])])
-        numbers[: len(stacked), forecast, variable][:, :, group[:, None], lead[:, None], part] = stacked.transpose(
-            0, 2, 1, 3
-        )
+        own_numbers = numbers[: len(stacked), forecast, variable]
+        own_numbers[:, :, group[:, None], lead[:, None], part] = stacked.swapaxes(1, 2)
         counts[:, forecast, variable][:, :, group, lead] = np.stack([own.cases.T, own.coverage.T])
         has_part[forecast, variable, part] = True
         if (perfect := own.metric.ideal(own.subject)) is not None:
@@ -157,10 +149,8 @@ def score_group(scores: Sequence[Scores], forecast_order: Sequence[str]) -> Grou
 def map_group(maps: Sequence[Maps]) -> Group:
     """A data variable for each weather variable, cut to the regions. A second grid's dimensions end in `_2`."""
     metric = maps[0].metric
-    forecasts, leads = (
-        numbered(own.subject.forecast for own in maps),
-        numbered(sorted(own.lead for own in maps)),
-    )
+    forecasts = numbered(own.subject.forecast for own in maps)
+    leads = numbered(sorted(own.lead for own in maps))
     parts = numbered(part for own in maps for part in metric.parts(own.subject) or [""])
     dataset = xr.Dataset(
         coords={
@@ -177,18 +167,12 @@ def map_group(maps: Sequence[Maps]) -> Group:
         subject = own_maps[0].subject
         values = np.full((len(forecasts), len(leads), len(parts), subject.grid.size), np.nan, np.float32)
         for own in own_maps:
-            values[
-                forecasts[own.subject.forecast],
-                leads[own.lead],
-                [parts[part] for part in metric.parts(own.subject) or [""]],
-            ] = own.values
-        number = layouts[subject.zones]
+            own_parts = [parts[part] for part in metric.parts(own.subject) or [""]]
+            values[forecasts[own.subject.forecast], leads[own.lead], own_parts] = own.values
         array = _on_its_grid(values, subject).assign_attrs(units=metric.units(subject))
-        dataset[variable] = (
-            array.rename({name: f"{name}_{number + 1}" for name in {*array.dims[3:], *array.coords}})
-            if number
-            else array
-        )
+        if number := layouts[subject.zones]:
+            array = array.rename({name: f"{name}_{number + 1}" for name in {*array.dims[3:], *array.coords}})
+        dataset[variable] = array
     return Group.of(dataset)
 
 
