@@ -42,7 +42,7 @@ class ClimateLag(TestedMetric):
         if (length := len(np.unique(years[chosen]))) < max(2 * self.span, 4):
             raise NotApplicable(
                 f"needs {max(2 * self.span, 4)} years of truth up to the last day evaluated, and has {length}. "
-                "Give a longer truth, or a shorter `span`"
+                f"Give a longer truth{', an earlier `since`' * (self.since is not None)}, or a shorter `span`"
             )
         return np.asarray(chosen)
 

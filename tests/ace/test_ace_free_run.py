@@ -18,6 +18,17 @@ class Killed(BaseException):
     pass
 
 
+def test_the_published_layout_of_monthly_starts(folder, checkpoint, initial, tmp_path):
+    first = xr.load_dataset(initial).drop_encoding().isel(time=0, drop=True)
+    first.expand_dims(time=pd.date_range("2020-01-01", periods=12, freq="MS")).to_netcdf(tmp_path / "monthly.nc")
+    first.expand_dims(time=[pd.Timestamp("2020-02-01")]).to_netcdf(tmp_path / "one.nc")
+    forcing = xr.load_dataset(folder / "forcing_data" / "forcing_2020.nc").drop_encoding().isel(time=[0, 1])
+    forcing.assign_coords(time=pd.date_range("2020-02-01", periods=2, freq="6h")).to_netcdf(tmp_path / "forcing.nc")
+    options = {"checkpoint": checkpoint, "forcing": tmp_path / "forcing.nc", "variables": ["skt"]}
+    runs = [wxlens.forecast("ace", tmp_path / name, "2020-02-01", "6h", **options) for name in ("monthly.nc", "one.nc")]
+    xr.testing.assert_equal(*runs)
+
+
 def test_a_stopped_ensemble_resumes_to_the_mean_of_its_steps(folder, checkpoint, initial, tmp_path, monkeypatch):
     stored = xr.load_dataset(folder / "forcing_data" / "forcing_2020.nc").drop_encoding()
     times = pd.date_range(START, periods=4 * DAYS, freq="6h")

@@ -147,6 +147,17 @@ def test_rain_belongs_to_the_day_in_which_it_fell():
     assert bias(run, truth) == pytest.approx(1 / 31)
 
 
+@pytest.mark.parametrize("finer", ["run", "truth", "forecast"])
+def test_six_hourly_rain_meets_daily_totals_without_smearing(finer):
+    ends, rain = SIX_HOURLY + pd.Timedelta(hours=6), np.random.default_rng(0).gamma(0.3, 3, len(SIX_HOURLY))
+    parts = uniform(ends, rain, name="tp", units="mm")
+    days = {"source": uniform(ends[3::4], rain.reshape(-1, 4).sum(axis=1), name="tp", units="mm"), "accumulation": "1d"}
+    six = {"source": issued(parts, *range(6, 73, 6)) if finer == "forecast" else parts, "accumulation": "6h"}
+    results = wxlens.score(*((days, six) if finer == "truth" else (six, days)), metrics=["tail_bias"])
+    np.testing.assert_allclose(pick(results, "tail_bias", part="hot"), 0, atol=1e-4)
+    np.testing.assert_allclose(pick(results, "tail_bias", part="std_ratio"), 1, atol=1e-4)
+
+
 def test_stations_as_the_truth():
     sites = {"a": (10.0, 20.0), "b": (-30.0, 200.0)}
     rows = [
@@ -216,9 +227,11 @@ def test_each_point_uses_the_members_that_it_has():
     [
         (uniform(dates("1990-01-01", "1990-01-09"), 280.0), "climate_bias", "no whole day with a truth"),
         (uniform(dates("2020-01-01", "2021-01-01", "MS"), 280.0), "climate_bias", "daily or finer"),
+        (uniform(dates("2020-01-01", "2021-01-01", "ME"), 280.0), "climate_bias", "daily or finer"),
+        (uniform(dates("2020-01-01", "2021-01-01", "W"), 280.0), "climate_bias", "daily or finer"),
         (DAILY_CYCLE * np.nan, "climate_bias", "no point of the regions has a forecast and a truth"),
         (DAILY_CYCLE.assign_coords(time=DAILY_CYCLE.time + HOUR), "climate_bias", "must be of the same hours"),
-        (DAILY_CYCLE, {"climate_bias": {"season": "JJA"}}, "the metric asks for JJA"),
+        (DAILY_CYCLE, {"climate_bias": {"season": "JJA"}}, "only the months J\n  and the metric asks for JJA"),
         (DAILY_CYCLE, {"climate_bias": {"period": ["2021-01-01", "2020-01-01"]}}, "last day lies before"),
         (DAILY_CYCLE, "climate_lag", "needs 10 years of truth"),
         (DAILY_CYCLE, "training_exposure", "needs the training years"),

@@ -88,6 +88,21 @@ def test_each_start_is_run_once_for_all_leads_and_variables():
     assert Drift.steps == 10 * 15
 
 
+def test_a_free_run_starts_from_a_file_of_monthly_starts():
+    truth = steady().t2m
+    states = truth.sel(time=dates("2000-01-01", "2000-12-01", "MS"))
+
+    def bias(states, start):
+        model = {"model": Drift(rate=1), "initial": states, "free_run": [start, "2000-02-03"]}
+        return pick(wxlens.score(model, truth, metrics=["climate_bias"]), "climate_bias", part="bias")
+
+    assert bias(states, "2000-02-01") == pytest.approx(np.arange(12).mean())
+    with pytest.raises(wxlens.InputError, match="needs its inputs at the start"):
+        bias(states, "2000-02-02")
+    with pytest.raises(wxlens.InputError, match="monthly means"):
+        bias(states.assign_attrs(cell_methods="time: mean"), "2000-02-01")
+
+
 def test_a_daily_step_meets_the_truth_at_its_hour():
     truth = steady().t2m
     truth = plus(truth, 5 * (truth.time.dt.hour == 12))

@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ import torch
 import wxlens
 from synthetic import area_mean, pick
 from wxlens import testing
-from wxlens.engine import identity, subjects
+from wxlens.data import fingerprints
+from wxlens.engine import code, subjects
 from wxlens.modelling import Layout, ModuleModel, wrap
 
 METRIC, MODEL, SCORING, CHECKING, _ = re.findall(
@@ -53,13 +55,15 @@ def mine(tmp_path, monkeypatch):
     Path("mine.py").write_text(METRIC + MODEL + BY_HAND)
     Path("my_project.py").write_text(PROJECT)
     torch.save(WEIGHTS, "weights.pt")
+    restart()
     yield importlib.import_module("mine")
     restart("mine", "my_project")
 
 
 def restart(*modules):
     """As a new process would."""
-    identity._first_seen.clear()
+    code._first_seen.clear()
+    fingerprints.IMPORTED_NS = time.time_ns()
     for name in modules:
         sys.modules.pop(name, None)
 

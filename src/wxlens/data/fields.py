@@ -104,6 +104,8 @@ class Field:
     """The control is the first member."""
     period: Period | None = None
     """Where known: instants, means over some time, or means over the day or month that begins at the valid time."""
+    may_be_instants: bool = False
+    """It is taken for monthly means only because its times are the months' first instants."""
     cycle: tuple[str, ...] | None = None
     """For a climatology, its axes among `month`, `dayofyear` and `hour`; none if it is constant."""
     likely_span: int = 0

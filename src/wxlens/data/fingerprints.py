@@ -3,10 +3,14 @@
 import hashlib
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
 from wxlens.data.parallel import parallel_map
+
+IMPORTED_NS = time.time_ns()
+"""When this process began to load wxlens."""
 
 
 def fingerprint(path: Path) -> dict[str, Any]:

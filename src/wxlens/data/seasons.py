@@ -8,12 +8,12 @@ from pydantic import AfterValidator
 
 from wxlens.data.times import Seconds, month_number
 
-_MONTH_INITIALS = "JFMAMJJASOND"
+MONTH_INITIALS = "JFMAMJJASOND"
 
 
 def season_months(season: str) -> list[int]:
     """Months counted from 0."""
-    first = (_MONTH_INITIALS * 2).find(season)
+    first = (MONTH_INITIALS * 2).find(season)
     if first < 0 or not 2 <= len(season) <= 12:
         raise ValueError(f"'{season}' is not a season. Write the initials of two or more months in a row, such as DJF")
     return [(first + offset) % 12 for offset in range(len(season))]

@@ -15,16 +15,21 @@ import cachetools
 
 from wxlens.data import InputError
 from wxlens.data.parallel import parallel_map, without_blas_threads
-from wxlens.engine.identity import code_version, digest
+from wxlens.engine.identity import code_version, digest, within
 from wxlens.engine.plan import Plan
 from wxlens.engine.studies import Job, Result
 from wxlens.engine.tasks import Done, Task, do_task, readers_ahead, tasks_at_once
 from wxlens.modelling import require_extra
+from wxlens.plugin import Plugin
 
 _TASKS_PER_THREAD = 4
 _MOST_SUBMITTED = 2000
 """More would only weigh on the scheduler."""
 _PATIENCE_SECONDS = 10
+
+Outline = list[str | None]
+Order = tuple[str, Outline, bytes]
+"""A plan's name, outline and pickled experiment."""
 
 
 class Cluster:
@@ -102,22 +107,27 @@ def _result(future: Any) -> Any:
         raise InputError("One task has killed several workers in turn. Give each worker more memory.") from None
 
 
-def _outline(plan: Plan) -> str:
-    """What a worker must find alike, as tasks name cases by their rows."""
+def _outline(plan: Plan) -> Outline:
+    """What a worker must find alike, as tasks name cases by their rows and sums are kept under this machine's code."""
     cases = [(work.comparison.variable, str(work.comparison.cases), len(work.comparison.cases)) for work in plan.work]
-    return digest(cases, [study.size for study in plan.studies], code_version([]))
+    plugins = [part for part in within([plan.metrics, plan.experiment.forecasts]) if isinstance(part, Plugin)]
+    codes = [code_version([]), *(code_version([plugin]) for plugin in plugins)]
+    return [digest(cases, [study.size for study in plan.studies]), *codes]
 
 
 class _Twin:
     """A worker's own plan."""
 
-    def __init__(self, outline: str, pickled: bytes) -> None:
+    def __init__(self, outline: Outline, pickled: bytes) -> None:
         from distributed import get_worker
 
         os.environ.setdefault("WXLENS_THREADS", str(get_worker().state.nthreads))
         self.plan = Plan(*pickle.loads(pickled))
-        if _outline(self.plan) != outline:
-            raise InputError("A worker finds other files or another wxlens than this machine. Give all the same.")
+        if any(asked not in (None, own) for asked, own in zip(outline, _outline(self.plan), strict=False)):
+            raise InputError(
+                "A worker finds other files or other code than this machine. Give all the same, and restart the "
+                "workers after editing a plugin."
+            )
         self.room = threading.Semaphore(tasks_at_once(self.plan) if self.plan.work else 1)
         self.study_rooms: dict[int | None, threading.Semaphore] = {}
 
@@ -126,7 +136,7 @@ _planning = threading.Lock()
 _twins = cachetools.LRUCache[str, _Twin](1)
 
 
-def _twin(order: tuple[str, str, bytes]) -> _Twin:
+def _twin(order: Order) -> _Twin:
     with _planning:
         if order[0] not in _twins:
             _twins.clear()
@@ -134,7 +144,7 @@ def _twin(order: tuple[str, str, bytes]) -> _Twin:
         return _twins[order[0]]
 
 
-def _score(order: tuple[str, str, bytes], arguments: bytes) -> tuple[list[Done], list[Any]]:
+def _score(order: Order, arguments: bytes) -> tuple[list[Done], list[Any]]:
     """With the versions of the remote objects that this worker has read."""
     twin, (tasks,) = _twin(order), pickle.loads(arguments)
 
@@ -148,7 +158,7 @@ def _score(order: tuple[str, str, bytes], arguments: bytes) -> tuple[list[Done],
     return finished, [(key, *note) for key, journal in list(journals.items()) for note in journal.hand_over()]
 
 
-def _study(order: tuple[str, str, bytes], arguments: bytes) -> Any:
+def _study(order: Order, arguments: bytes) -> Any:
     twin, (study, method, job, at_once) = _twin(order), pickle.loads(arguments)
     with twin.study_rooms.setdefault(at_once, threading.Semaphore(at_once or _MOST_SUBMITTED)):
         return getattr(twin.plan.studies[study], method)(job)

@@ -113,8 +113,9 @@ class Keeper:
         stored, held = np.concatenate(parts), np.zeros_like(possible[0])
         for stamps in possible:
             np.copyto(held, stamps, where=np.isin(stamps, stored) & ledger.due[label] & ledger.seen)
+        # Read in any case, so that they are kept for as long as their stamps.
+        sums = np.concatenate(self._store.read(f"{key} sums"))
         if len(rows := np.flatnonzero(held)) == len(stored):
-            sums = np.concatenate(self._store.read(f"{key} sums"))
             ledger.maps[label, lead], self._maps[name, label, lead] = (
                 (sums["total"].T, sums["number"].T.astype(np.int32)),
                 _Map(stored),

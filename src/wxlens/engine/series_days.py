@@ -1,6 +1,7 @@
 """Which of a field's cases make up each day's mean."""
 
 import collections
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -90,6 +91,22 @@ def own_hours(field: Field, cases: Cases) -> Hours:
     return tuple(range(_commonest(stamps(cases) % step), DAY, step))
 
 
+def check_daily(field: Field, cases: Cases) -> None:
+    """Means of weeks, months or years often come without a label, and must not pass for single days."""
+    step = np.diff(np.unique(cases.valid)).min(initial=np.iinfo(np.int64).max)
+    if (
+        len(cases) > 2
+        and step > DAY
+        and not cases.has_leads
+        and field.period in (None, "mean")
+        and not cases.span.any()
+    ):
+        raise InputError(
+            f"Climate metrics need daily or finer values, but {field.origin} has {field.name} only every "
+            f"{format_duration(int(step))} or more."
+        )
+
+
 def _is_daily_mean(field: Field, hours: Hours) -> bool:
     """A forecast's one unlabelled value a day is an instant. That of a truth or a free run is the day's mean."""
     labelled = field.period in ("day", "mean") or bool((field.cases.span == DAY).all())
@@ -99,6 +116,12 @@ def _is_daily_mean(field: Field, hours: Hours) -> bool:
 def matched_hours(forecast: Field, own: Hours, truth: Field, truths: Hours) -> tuple[Hours, Hours]:
     """The hours of each that are averaged. Instants are taken at the same hours, or the daily cycle would be a bias."""
     means = _is_daily_mean(forecast, own), _is_daily_mean(truth, truths)
+    if span := int(forecast.cases.span.max()):
+        # Finer data gives totals that overlap, whose mean would smear each day into the next.
+        nearest = min(itertools.product(own, truths), key=lambda pair: abs(pair[0] - pair[1]))
+        own, truths = _end_to_end(own, nearest[0], span), _end_to_end(truths, nearest[1], span)
+        if span == DAY:
+            return own, truths
     if not any(means):
         if shared := tuple(hour for hour in own if hour in truths):
             return shared, shared
@@ -113,6 +136,10 @@ def matched_hours(forecast: Field, own: Hours, truth: Field, truths: Hours) -> t
                 f"{format_hours(hours)}. Give it at several hours of the day."
             )
     return own, truths
+
+
+def _end_to_end(hours: Hours, first: int, span: int) -> Hours:
+    return tuple(hour for hour in hours if (hour - first) % span == 0)
 
 
 def format_hours(hours: Hours) -> str:

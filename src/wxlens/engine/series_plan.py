@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wxlens.data import DAY, Field, InputError, Seconds, format_duration
 from wxlens.data.errors import count
-from wxlens.data.seasons import in_season
+from wxlens.data.seasons import MONTH_INITIALS, in_season
 from wxlens.engine.placement import common_grid
 from wxlens.engine.series_days import Daily, format_leads, on_the_hour
 from wxlens.engine.series_sources import LeadDay, Pairer, Pairing
@@ -163,6 +163,9 @@ class VariablePlan:
         fields |= {own.truth.field.origin: own.truth.field for own in self.pairings.values()}
         lines = [f"Nothing to compare for {self.variable}: {reason}."]
         lines += [f"  {name} has {field.coverage()}" for name, field in fields.items()]
+        for field in fields.values() if window.season else ():
+            if len(months := Days(np.unique(field.cases.valid)).months) < 12 and field.cycle is None:
+                lines.append(f"  {field.origin} has only the months {''.join(MONTH_INITIALS[at] for at in months)}")
         asked = window.season, window.period and str(Days(np.array(window.period)))
         lines += [f"  and the metric asks for {each}" for each in asked if each]
         return InputError("\n".join(lines))

@@ -28,7 +28,7 @@ def logbook_folder(name: str, inputs: Inputs, series: Sequence[Daily], first_day
     """Named for all that decides the run's daily means. None if that cannot be told, as of a source in memory."""
     forecast, others = inputs.experiment.forecasts[name], set(inputs.forecasts.values()) - {inputs.initials[name]}
     sources = [source.provenance.fingerprints for source in inputs.library.sources if source not in others]
-    if inputs.output is None or not all(sources) or not (model := identity_of(forecast.model)):
+    if inputs.output is None or not all(sources) or not (model := identity_of(forecast.model, inputs.began_ns)):
         return None
     grids = b"".join(own.field.grid.lat.tobytes() + own.field.grid.lon.tobytes() for own in series)
     key = digest(

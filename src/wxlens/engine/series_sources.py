@@ -10,6 +10,7 @@ from wxlens.data.errors import count
 from wxlens.engine.series_days import (
     Daily,
     Hours,
+    check_daily,
     chosen_lead_days,
     chosen_starts,
     daily,
@@ -84,6 +85,8 @@ class Pairer:
 
     def _sampled(self, forecast: Field, cases: Cases, truth: Field) -> tuple[Pairing, Hours, Hours]:
         available = own_hours(forecast, cases), own_hours(truth, truth.cases)
+        check_daily(forecast, cases)
+        check_daily(truth, truth.cases)
         hours, truths = matched_hours(forecast, available[0], truth, available[1])
         pairing = Pairing(self._truth(truth, truths))
         if hours == truths and max(map(len, available)) > 1:

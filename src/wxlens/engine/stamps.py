@@ -2,17 +2,20 @@
 
 import hashlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wxlens.data import DAY, Seconds
+from wxlens.data import DAY, InputError, Seconds, SourceSpec
+from wxlens.data.fingerprints import fingerprint
 from wxlens.data.source import Source
-from wxlens.engine.identity import code_version, digest, identity_of
-from wxlens.engine.plan import Plan, Work
+from wxlens.engine.identity import code_version, digest, identity_of, within
+from wxlens.engine.plan import Plan
 from wxlens.engine.reliance import Reliance
+from wxlens.engine.work import Work
 from wxlens.experiment import ModelForecast
 
 Marks = NDArray[np.uint64]
@@ -57,18 +60,40 @@ class _Files:
         return begun_not_ended
 
 
+def _named_beside(plan: Plan) -> Iterator[Source]:
+    """Climatologies and the like. One may be a forecast's source too, or be first read while scoring."""
+    experiment = plan.experiment
+    named = [[own.height_correction, getattr(own, "statics", None)] for own in experiment.forecasts.values()]
+    for spec in within([experiment.climatology, plan.metrics, named]):
+        if isinstance(spec, SourceSpec) and not (isinstance(spec.source, str) and spec.source == "truth"):
+            with suppress(InputError):
+                yield plan.inputs.library.open(spec, "the climatology")
+
+
 class Origins:
     """What a plan's sources and plugins are."""
 
     def __init__(self, plan: Plan) -> None:
-        inputs = plan.inputs
+        inputs, beside = plan.inputs, set(_named_beside(plan))
         self.files = {source: _Files(source) for source in inputs.library.sources}
         self.remote = any(files.remote for files in self.files.values())
-        self.metrics = {label: identity_of(metric, ("label", "variables")) for label, metric in plan.metrics.items()}
-        scored = {*inputs.forecasts.values(), *inputs.initials.values()} - {*inputs.truths.values()}
+        regions, self.metrics = self._regions(plan), dict[str, str | None]()
+        for label, metric in plan.metrics.items():
+            own = identity_of(metric, inputs.began_ns, ("label", "variables"))
+            self.metrics[label] = own if metric.pointwise else own and digest(own, regions)
+        scored = {*inputs.forecasts.values(), *inputs.initials.values()} - {*inputs.truths.values(), *beside}
         self.background = sorted(files.whole for source, files in self.files.items() if source not in scored)
         """The truths, and what climatologies and the like are made from."""
         self.forecasts = {name: self._forecast(plan, name) for name in plan.experiment.forecasts}
+
+    def _regions(self, plan: Plan) -> str:
+        """A metric of whole fields may cut them on a source's own grid, where equal masks on the common one differ."""
+        regions, library = plan.experiment.regions, plan.inputs.library
+        return digest(
+            [region.model_dump(mode="json", exclude={"name"}) for region in regions],
+            [fingerprint(region.geojson) for region in regions if region.geojson],
+            [self.files[library.open(region.mask)].whole for region in regions if region.mask],
+        )
 
     def _forecast(self, plan: Plan, name: str) -> str | None:
         inputs, spec = plan.inputs, plan.experiment.forecasts[name]
@@ -81,7 +106,7 @@ class Origins:
             spec.height_correction and [self.files[own[0]].whole, self.background],
         ]
         if isinstance(spec, ModelForecast):
-            if (model := identity_of(spec.model, ("batch",))) is None:
+            if (model := identity_of(spec.model, inputs.began_ns, ("batch",))) is None:
                 return None
             source, stepper = plan.models[name], plan.models[name].rollout.stepper
             remarks = [list(each) for each in source.read_notes if each[1] is not None]

@@ -106,7 +106,7 @@ class _Reader:
         trimmed = variable.isel(space.trim) if space.trim else variable
         array = FieldArray(trimmed, member, space.dims, self.path)
 
-        layers = list(self.layers.of(name, axes, timing.dims))
+        layers = list(self.layers.of(name, axes, (*timing.dims, *space.dims)))
         if not layers:
             return []
         explained = {*timing.dims, *layers[0].position}
