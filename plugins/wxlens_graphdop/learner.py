@@ -1,15 +1,17 @@
 """Training: batches of windows, and the weighted mean squared error of their z-scores."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wxlens.data import DAY, HOUR, Seconds
-from wxlens.modelling import Learner, Material, Windows, seconds_of
+from wxlens.data import DAY, HOUR, InputError, Seconds
+from wxlens.modelling import Learner, Material, Window, Windows, seconds_of, type_numbers
 from wxlens_graphdop.architecture import Architecture, Box
+from wxlens_graphdop.exclusions import Exclusions
 from wxlens_graphdop.mesh import box_around, inside
 from wxlens_graphdop.network import GraphDopNetwork, Settings
 from wxlens_graphdop.reports import HEIGHT, Graph
@@ -23,11 +25,16 @@ Batch = dict[int, tuple[Graph, Tensor]]
 """By instrument, the graph and the values `[report, type]`."""
 
 
-def new_settings(material: Material, architecture: Architecture, region: Box | None) -> Settings:
+def new_settings(material: Material, architecture: Architecture, region: Box | None, exclude: Path | None) -> Settings:
     table, (first, last) = material.observations(), material.period
     times, lat, lon = seconds_of(table), table["lat"].to_numpy(), table["lon"].to_numpy()
     used = (times >= first) & (times <= last) & inside(region or Box(), lat, lon)
     types = data_types(table[used], material.variables)
+    if exclusions := Exclusions.read(exclude, types):
+        # Excluded values must shape no statistic, and a type that is never learned must not be forecast.
+        numbers = type_numbers(types, table)
+        used &= (numbers >= 0) & ~exclusions.matches(Window(last, table, numbers), types)
+        types = data_types(table[used], None)
     return Settings(
         architecture=architecture,
         region=region or box_around(lat[used], lon[used]),
@@ -35,6 +42,7 @@ def new_settings(material: Material, architecture: Architecture, region: Box | N
         time_step=material.time_step or WINDOW,
         # What less than a year teaches about the seasons would mislead in the rest of it.
         seasons=np.ptp(times[used]) >= 360 * DAY,
+        exclusions=sorted(exclusions),
     )
 
 
@@ -63,10 +71,13 @@ class GraphDopLearner(Learner):
                 for kind in network.types
             ]
         )
+        if not self._weights.any():
+            raise InputError("`weights` leaves no data type to learn from.")
 
     def settings(self) -> Mapping[str, Any]:
         years = sorted({*self.network.training_years, *self._years})
-        return self.network.settings.model_dump(mode="json") | {"training_years": years}
+        since = {"training_years": years, "exclusions": sorted(self.network.exclusions)}
+        return self.network.settings.model_dump(mode="json") | since
 
     def starts(self, steps: int, period: tuple[int, int]) -> Seconds:
         """The whole hours that end an hour with observations."""

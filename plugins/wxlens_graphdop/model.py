@@ -43,7 +43,7 @@ class GraphDop(TorchModel):
     withhold: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of the input reports that each training step leaves out."""
     exclude: LocalPath | None = None
-    """A CSV or Parquet file of the `data_type` and `station` that are not to be read."""
+    """A CSV or Parquet file of the `data_type` and `station` that are not to be read. A training's stays in force."""
 
     def restore(self, settings: Mapping[str, Any]) -> "GraphDopNetwork":
         from wxlens_graphdop.exclusions import Exclusions
@@ -56,7 +56,7 @@ class GraphDop(TorchModel):
             if trained[key] != value:
                 raise InputError(f"The checkpoint was trained with `{key}` {trained[key]}, not {value}. Leave it out.")
         network = GraphDopNetwork(stored)
-        network.exclusions = Exclusions.read(self.exclude, stored.types)
+        network.exclusions = Exclusions.read(self.exclude, stored.types, stored.exclusions)
         return network
 
     def learner(self, material: Material, network: "Module | None") -> "Learner":
@@ -68,7 +68,7 @@ class GraphDop(TorchModel):
             raise InputError("A checkpoint has its own `variables` and `time_step`. Leave them out.")
         if network is None:
             architecture = validate(Architecture, PRESETS[self.preset] | self._sizes(), self.name)
-            network = self.restore(new_settings(material, architecture, self._box()).model_dump())
+            network = self.restore(new_settings(material, architecture, self._box(), self.exclude).model_dump())
         return GraphDopLearner(cast("GraphDopNetwork", network), material, self.withhold)
 
     def stepper(self, checkpoint: Path, request: Request) -> Stepper:

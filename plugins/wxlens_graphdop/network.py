@@ -30,6 +30,8 @@ class Settings(Options):
     seasons: bool
     """Whether it is told the day of the year."""
     training_years: tuple[tuple[int, int], ...] = ()
+    exclusions: tuple[tuple[str, str], ...] = ()
+    """What its trainings left out, and so it has not learned to read."""
 
 
 class Gathered(NamedTuple):
@@ -44,7 +46,7 @@ class Gathered(NamedTuple):
 class GraphDopNetwork(ObservingNetwork):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.types, settings.time_step)
-        sizes, self.settings, self.exclusions = settings.architecture, settings, Exclusions()
+        sizes, self.settings, self.exclusions = settings.architecture, settings, Exclusions(settings.exclusions)
         self.training_years = settings.training_years
         self.mesh = Mesh(sizes.resolution, settings.region)
         names = np.array([kind.instrument for kind in self.types])

@@ -38,7 +38,7 @@ def data_types(rows: pd.DataFrame, variables: Sequence[str] | None) -> tuple[Dat
     ]
     if not types:
         raise InputError(
-            "The training period holds no observations that vary, rain apart. Check its dates and `region`."
+            "The training period holds no observations that vary, rain apart. Check its dates, `region` and `exclude`."
         )
     check_names(variables or (), set().union(*map(names_of, types)), "variables")
     chosen = [kind for kind in types if not variables or names_of(kind) & set(variables)]

@@ -181,6 +181,13 @@ def test_an_exclusion_list_withholds_its_rows(network, windows, tmp_path):
     network.exclusions = Exclusions.read(path, TYPES)
     assert (network.excludes(window) == listed).all()
     torch.testing.assert_close(network.forecast(window, network.values(window), targets), expected)
+    # As a spreadsheet saves it.
+    path.write_text("\ufeffData type; Station\r\natms 6;NA\r\n;7\r\nsurface t2m;north\r\n", "utf-8")
+    saved, seven = Exclusions.read(path, TYPES), (window.rows.station == "7").to_numpy()
+    assert (saved.matches(window.only(~seven), TYPES) == listed[~seven]).all()
+    path.write_text("data_type,stations\nsurface t2m,north\n")
+    with pytest.raises(InputError, match="first line has data_type, stations"):
+        Exclusions.read(path, TYPES)
     path.write_text("data_type,station\n")
     assert not Exclusions.read(path, TYPES)
     for text, message in [("data_type\natms6\n", "Did you mean 'atms 6'"), ("id\n7\n", "needs a column"), ("", "CSV")]:

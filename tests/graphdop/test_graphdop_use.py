@@ -117,12 +117,25 @@ def test_an_excluded_station_is_not_read(table, checkpoint, tmp_path):
     assert excluding.t2m.values != pytest.approx(forecast(checkpoint, table).t2m.values)
 
 
+def test_what_a_training_excludes_stays_excluded(table, tmp_path):
+    (listed := tmp_path / "harmful.csv").write_text("data_type,station\nsurface msl,\n,c\n")
+    faulty = table.assign(**{"t2m (K)": table["t2m (K)"] + 20 * (table.station == "c")})
+    (trained,) = train(faulty, tmp_path / "out", exclude=listed).checkpoints
+    (kind,) = GraphDop().network(trained).types
+    sound = table["t2m (K)"][(table.station != "c") & (table.time < "2023-03-01")]
+    assert (kind.name, kind.mean) == ("surface t2m", pytest.approx(sound.mean()))
+    expected = forecast(trained, table[table.station != "c"]).t2m.values
+    for options in ({}, {"exclude": listed}):
+        assert forecast(trained, faulty, **options).t2m.values == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"heads": 3}, "must divide"),
         ({"variables": ["t2n"]}, "Did you mean 't2m'"),
         ({"weights": {"sonde": 2}}, "`weights` names 'sonde'"),
+        ({"weights": {"surface": 0}}, "no data type to learn from"),
         ({"region": {"lat": [-60, -20]}}, "no observations"),
         ({"grid": 5}, "give `resolution`"),
     ],
