@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
@@ -85,3 +86,20 @@ def test_training_years_skip_gaps():
 def test_too_short_a_history_is_refused(weather):
     with pytest.raises(InputError, match="damped_persistence needs at least 10 pairs"):
         wxlens.score({"model": "damped_persistence", "period": ["2020-01-01", "2020-01-05"]}, weather, **LATE)
+
+
+def test_a_named_history_does_not_give_away_the_future(weather):
+    other = weather.where(weather.time < np.datetime64("2024-01-01"), weather + 30)
+    other.t2m.attrs = weather.t2m.attrs
+    own, named = (
+        wxlens.forecast("damped_persistence", weather, "2024-01-01", "2d", every="1d", members=1, **history)
+        for history in ({}, {"history": other})
+    )
+    assert_allclose(named.t2m, own.t2m)
+
+
+def test_members_take_an_ensembles_initial_states_in_turn(weather):
+    states = xr.concat([weather, weather + 1], "member").assign_coords(member=[0, 1])
+    states.t2m.attrs = weather.t2m.attrs
+    run = wxlens.forecast("damped_persistence", states, "2024-01-01", "1d", every="1d", members=3, history=weather)
+    assert_allclose(run.t2m[0, 0], states.t2m.sel(time="2024-01-01", member=[0, 1, 0]), atol=1e-3)

@@ -58,7 +58,7 @@ class Dynamics(Protocol):
 
 class FittedModel(Model):
     period: tuple[Time, EndTime] | None = None
-    """The first and last day to fit to. By default, all of the truth before the first start."""
+    """The first and last day to fit to. By default all before the first start, or a `history` of other times."""
     history: SourceSpec | None = None
     """The source to fit to; by default the truth."""
     lag: Duration | None = Option(None, gt=0)
@@ -110,6 +110,10 @@ class FittedModel(Model):
         )
 
 
+def _rows(values: Values, numbers: Indices) -> Values:
+    return values[numbers % len(values)]
+
+
 @dataclass(frozen=True)
 class _State:
     start: int
@@ -132,9 +136,14 @@ class _Stepping:
     seed: int
 
     def start(self, inputs: Mapping[str, Values], time: int) -> _State:
-        anomalies = np.hstack([(inputs[name][:1] - basis.at(time)) * basis.scale for name, basis in self.bases.items()])
-        encoded = self.dynamics.encode(np.nan_to_num(anomalies)).repeat(len(self.members), axis=0)
-        return _State(time, time, encoded, {name: 0 * values[:1] for name, values in inputs.items()})
+        """Member i takes the i-th of several initial states, and they are used again where there are too few."""
+        numbers, states = np.array(self.members, int), np.arange(max(map(len, inputs.values())))
+        anomalies = np.hstack(
+            [(_rows(inputs[name], states) - basis.at(time)) * basis.scale for name, basis in self.bases.items()]
+        )
+        encoded = self.dynamics.encode(np.nan_to_num(anomalies))[numbers % len(states)]
+        gaps = {name: 0 * (_rows(values, numbers) if len(values) > 1 else values) for name, values in inputs.items()}
+        return _State(time, time, encoded, gaps)
 
     def advance(self, state: _State) -> _State:
         # Seeded by start and time, and drawn member by member: a member is the same in any run that has it.

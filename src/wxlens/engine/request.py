@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -132,6 +133,10 @@ class PlannedRequest(Request):
     def history(self, variable: str, source: SourceSpec | None = None, period: tuple[int, int] | None = None) -> Field:
         past = Past.open(self._inputs, source or SourceSpec(source="truth"), self._name, variable)
         history = past.history(period, self.first_start)
+        times = history.cases.valid
+        # Another source of the same weather gives away the answers, as the truth would.
+        if not period and ((times >= self.first_start) & (times <= self.cases.valid.max())).any():
+            history = replace(past, is_truth=True).history(None, self.first_start)
         first, last = (format_time(time)[:10] for time in history.cases.valid[[0, -1]])
         overlap = ", which includes times that are scored" * bool(np.isin(self.cases.valid, history.cases.valid).any())
         self.learned_from.append(history.view(f"learned from {first} to {last}{overlap}"))

@@ -47,7 +47,7 @@ class Request(ABC):
 
     @abstractmethod
     def history(self, variable: str, source: SourceSpec | None = None, period: tuple[int, int] | None = None) -> Field:
-        """Fields to learn from, in order of time. By default, the truth's before the first start."""
+        """Fields to learn from, in order of time. By default the truth's, and none of the forecasts' own times."""
 
     @abstractmethod
     def climatology(self, variable: str, spec: ClimatologySpec | None) -> Field:
