@@ -67,6 +67,8 @@ def test_an_interrupted_training_resumes_to_the_same_weights(drifting, tmp_path,
     monkeypatch.setattr(Shifting, "forward", interrupted)
     with pytest.raises(KeyboardInterrupt):
         wxlens.train(spec, output=tmp_path / "broken")
+    with pytest.raises(wxlens.InputError, match="is not finished"):
+        Stencil(checkpoint=tmp_path / "broken").checkpoints()
     resumed = wxlens.train(spec, output=tmp_path / "broken")
     assert len(calls) == 36 + 6 * 3
     np.testing.assert_array_equal(mix(resumed.checkpoints[0]), mix(unbroken.checkpoints[0]))
@@ -81,9 +83,12 @@ def test_fine_tuning_gives_an_ensemble_and_replaces_no_weights(drifting, tmp_pat
     np.testing.assert_allclose([mix(path) for path in tuned], [mix(base)] * 3, atol=0.05)
     ensemble = Stencil(checkpoint=str(tmp_path / "tuned/member-*/model.safetensors"), control_checkpoint=base)
     assert wxlens.forecast(ensemble, drifting, START, "6h").member.values.tolist() == [0, 1, 2, 3]
+    by_folder = Stencil(checkpoint=tmp_path / "tuned", control_checkpoint=tmp_path / "base")
+    assert by_folder.checkpoints() == [base, *tuned]
     before = base.read_bytes()
-    with pytest.raises(wxlens.InputError, match="will not replace"):
-        wxlens.train(training(drifting, seed=1), output=tmp_path / "base")
+    for folder, options in [("base", {"seed": 1}), ("base", {"members": 2}), ("tuned", {})]:
+        with pytest.raises(wxlens.InputError, match="will not replace"):
+            wxlens.train(training(drifting, **options), output=tmp_path / folder)
     assert base.read_bytes() == before
 
 
@@ -97,11 +102,19 @@ def test_fine_tuning_gives_an_ensemble_and_replaces_no_weights(drifting, tmp_pat
         ({"snapshots": [61]}, "no iteration 61"),
         ({"weights": {"z": 2}}, "not forecast"),
         ({"learning_rate": 1e30}, "stopped being finite"),
+        ({"learning_rate": np.inf, "iterations": 1}, "finite number"),
+        ({"validation": 0.2}, "write its first and last time"),
     ],
 )
 def test_bad_trainings_are_refused(drifting, tmp_path, options, message):
     with pytest.raises(wxlens.InputError, match=message):
         wxlens.train(training(drifting, **options), output=tmp_path / "out")
+
+
+def test_ground_with_gaps_is_named(analyses, tmp_path):
+    analyses["orog"] = analyses.orog.where(analyses.lat > 0)
+    with pytest.raises(wxlens.InputError, match="lacks values of orog"):
+        wxlens.train(training(analyses), output=tmp_path)
 
 
 def test_an_experiment_trains_once_for_its_folder(drifting, tmp_path):

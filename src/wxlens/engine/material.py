@@ -8,7 +8,7 @@ from wxlens.data import Field, Grid, InputError, RegularGrid, format_time
 from wxlens.data.errors import listing
 from wxlens.data.times import to_seconds
 from wxlens.engine.initial import can_supply, placed, timeline
-from wxlens.engine.inputs import Inputs, observation_table, one_member
+from wxlens.engine.inputs import Inputs, observation_table
 from wxlens.experiment import Experiment, ModelForecast, Training
 from wxlens.modelling import Material
 
@@ -18,8 +18,9 @@ _HELD_OUT_SHARE = 0.1
 class TrainingMaterial(Material):
     def __init__(self, training: Training) -> None:
         forecast = ModelForecast(model=training.model, initial=training.data)
-        experiment = Experiment(forecasts={training.name: forecast}).model_copy(update={"catalogs": training.catalogs})
-        experiment._folder = training.folder
+        document = {"forecasts": {training.name: forecast}}
+        experiment = Experiment.model_validate(document, context={"folder": training.folder})
+        experiment = experiment.model_copy(update={"catalogs": training.catalogs})
         self._inputs, self._spec = Inputs(experiment), training.data
         self.source = self._inputs.initials[training.name]
         self.weights, self.time_step = training.weights, training.time_step
@@ -60,7 +61,12 @@ class TrainingMaterial(Material):
         inputs, spec = self._inputs, self._spec
         if lacking := [variable for variable in variables if not can_supply(inputs, spec, variable)]:
             raise InputError(f"{self.source.label} lacks {listing(lacking, 300)}, which the model needs to learn.")
-        fields = {name: one_member(timeline(inputs, spec, name), "the data to learn from") for name in variables}
+        fields = {name: timeline(inputs, spec, name) for name in variables}
+        if several := [field for field in fields.values() if len(field.members) > 1]:
+            raise InputError(
+                f"{self.source.label} has {len(several[0].members)} members of {several[0].name}, but a network learns "
+                "from one. To use the first, write `data: {source: SOURCE, members: 1}`."
+            )
         return {name: placed(field, grid, inputs) if grid else field for name, field in fields.items()}
 
     def observations(self) -> pd.DataFrame:

@@ -67,9 +67,7 @@ class TrainingRun:
         names = [f"member-{number + 1}" for number in range(training.members)] if training.members > 1 else [""]
         members = [TrainingFiles(folder / name) for name in names]
         snapshots = [files.snapshot(number) for files in members for number in sorted(set(training.snapshots))]
-        self._check(
-            folder, [*snapshots, *(file for own in members for file in (own.weights, own.history, own.progress))]
-        )
+        self._check(folder)
         if unfinished := {number: files for number, files in enumerate(members) if not files.weights.exists()}:
             # The further devices' copies of the program work under the first one's lock.
             with nullcontext() if int(os.environ.get("LOCAL_RANK", 0)) else writing_into(folder):
@@ -77,7 +75,10 @@ class TrainingRun:
         history = pd.concat(pd.read_csv(files.history).assign(member=at + 1) for at, files in enumerate(members))
         return Trained([files.weights for files in members], snapshots, history.reset_index(drop=True))
 
-    def _check(self, folder: Path, files: list[Path]) -> None:
+    def _check(self, folder: Path) -> None:
+        """Another training may have other members and snapshots, which a glob would later mix with these."""
+        sets = map(TrainingFiles, [folder, *sorted(folder.glob("member-*"))])
+        files = [file for own in sets for file in (own.weights, own.history, own.progress, *own.snapshots())]
         taken = [file for file in (folder / _MANIFEST, *files) if file.exists()]
         try:
             stored = json.loads((folder / _MANIFEST).read_bytes())

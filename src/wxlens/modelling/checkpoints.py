@@ -15,10 +15,8 @@ from wxlens.data.errors import listing
 from wxlens.data.paths import user_path
 from wxlens.modelling.extras import require_extra
 from wxlens.modelling.published import Published
+from wxlens.modelling.training_files import TrainingFiles, trained_weights
 from wxlens.plugin import Model, Request, Stepper
-
-OWN_SUFFIX = ".safetensors"
-"""Of the checkpoints that `wxlens train` writes."""
 
 
 class CheckpointModel(Model):
@@ -28,7 +26,7 @@ class CheckpointModel(Model):
     extra: ClassVar[str] = "models"
 
     checkpoint: tuple[str, ...] = ()
-    """A published name, a file, a glob or a list. Several are the members of an ensemble."""
+    """A published name, a file, a training's folder, a glob or a list. Several are the members of an ensemble."""
     control_checkpoint: str | None = None
     """The control member's, beside those."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -81,6 +79,8 @@ class CheckpointModel(Model):
         if name in self.published:
             return [self.published[name].fetch(cache_folder("checkpoints") / self.name / name)]
         matches = [name] if Path(name).exists() else glob.glob(name)  # noqa: PTH207
+        if matches == [name] and Path(name).is_dir():
+            matches = _in_folder(Path(name))
         if not matches:
             raise InputError(f"No checkpoint of '{self.name}' matches {name}. {self._how_to_name()}")
         return list(map(Path, sorted(matches, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(12), path))))
@@ -88,6 +88,13 @@ class CheckpointModel(Model):
     def _how_to_name(self) -> str:
         published = f", or a published name ({listing(self.published)})" if self.published else ""
         return f"As `checkpoint` (--checkpoint), give a file{published}."
+
+
+def _in_folder(folder: Path) -> list[str]:
+    """A training's folder stands for its weights. Any other is left to the model."""
+    if any(TrainingFiles(each).progress.exists() for each in (folder, *folder.glob("member-*"))):
+        raise InputError(f"The training in {folder} is not finished. Run `wxlens train` again to resume it.")
+    return list(map(str, trained_weights(folder) or [folder]))
 
 
 def _places(checkpoint: Path) -> tuple[Path, ...]:

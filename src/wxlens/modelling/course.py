@@ -3,21 +3,22 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from wxlens.data import Options
 
 _NEW_RATE, _TUNING_RATE = 2e-3, 3e-5
 _WARM_SHARE, _LONGEST_WARM_UP = 0.05, 1000
+_Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Stage(Options):
     iterations: int = Field(ge=1, le=100_000_000)
     steps: int = Field(1, ge=1, le=1000)
     """Of each rollout. The loss is their mean."""
-    learning_rate: PositiveFloat | None = None
+    learning_rate: _Rate | None = None
     """At its peak. By default the training's in the first stage, and a tenth of that later."""
 
 
@@ -34,9 +35,9 @@ class Course(Options):
     """Stages in turn, each with a warm-up and a cosine decay. `iterations: N` stands for one stage of one step."""
     batch_size: int = Field(8, ge=1, le=100_000)
     """Over all devices."""
-    learning_rate: PositiveFloat | None = None
+    learning_rate: _Rate | None = None
     """By default 0.002 for a new network, and 0.00003 from a checkpoint."""
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(0.05, ge=0, allow_inf_nan=False)
     validate_every: PositiveInt | None = None
     """In iterations; by default ten times in all."""
     snapshots: tuple[int, ...] = Field((), max_length=1000)

@@ -10,7 +10,17 @@ import numpy as np
 import torch
 from torch.utils.checkpoint import checkpoint
 
-from wxlens.data import Field, InputError, RegularGrid, Seconds, Values, format_duration, format_time, split_level
+from wxlens.data import (
+    Field,
+    InputError,
+    RegularGrid,
+    Seconds,
+    Sites,
+    Values,
+    format_duration,
+    format_time,
+    split_level,
+)
 from wxlens.data.errors import listing, suggestion
 from wxlens.data.timeline import rows_at
 from wxlens.data.times import month_number, smallest_step
@@ -116,6 +126,11 @@ class GriddedLearner(Learner):
 
 def _constant(field: Field) -> Values:
     values: Values = field.read(np.zeros(1, int))[0, 0]
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"{field.origin} lacks values of {field.name}, and a gridded network needs all. Fill them in, or leave it "
+            "out of `variables`."
+        )
     return values
 
 
@@ -136,6 +151,8 @@ def _new_layout(material: Material, frames: int) -> tuple[Layout, _Archive]:
         raise InputError(f"There is nothing to forecast among {listing(chosen)}.")
     (first,) = material.fields([min(names, key=lambda name: name == "tp")]).values()
     grid, step = material.grid or first.grid.canonical, material.time_step or smallest_step(first.cases.valid)
+    if isinstance(first.grid, Sites):
+        raise InputError(f"{first.origin} holds observations, but this model learns from grids. Name a gridded source.")
     if not isinstance(grid, RegularGrid):
         raise InputError(f"A network needs a regular grid, not ({grid}). Give `grid` in degrees.")
     names = [f"tp{step // 3600}h" if name == "tp" else name for name in names]

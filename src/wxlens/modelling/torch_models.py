@@ -9,9 +9,10 @@ from pydantic import PositiveInt
 
 from wxlens.data import InputError
 from wxlens.data.documents import validate
-from wxlens.modelling.checkpoints import OWN_SUFFIX, CheckpointModel
+from wxlens.modelling.checkpoints import CheckpointModel
 from wxlens.modelling.layout import Layout
 from wxlens.modelling.material import Material
+from wxlens.modelling.training_files import OWN_SUFFIX
 from wxlens.plugin import Request, Stepper
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from wxlens.modelling.checkpoints import OWN_SUFFIX
+OWN_SUFFIX = ".safetensors"
+"""Of the checkpoints that `wxlens train` writes."""
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,13 @@ class TrainingFiles:
 
     def snapshot(self, iteration: int) -> Path:
         return self.folder / "snapshots" / f"iteration-{iteration}{OWN_SUFFIX}"
+
+    def snapshots(self) -> list[Path]:
+        """Those that exist."""
+        return sorted(self.folder.glob(f"snapshots/iteration-*{OWN_SUFFIX}"))
+
+
+def trained_weights(folder: Path) -> list[Path]:
+    """The final weights in a training's folder: one set, or each member's."""
+    sets = [folder, *folder.glob("member-*")]
+    return [files.weights for files in map(TrainingFiles, sets) if files.weights.is_file()]

@@ -12,8 +12,8 @@ import safetensors.torch
 import torch
 
 from wxlens.data import InputError, replacing
-from wxlens.modelling.checkpoints import OWN_SUFFIX
 from wxlens.modelling.torch_models import TorchModel
+from wxlens.modelling.training_files import OWN_SUFFIX
 
 FORMAT_VERSION = 1
 
@@ -69,5 +69,11 @@ def _restored(model: TorchModel, path: Path, header: Mapping[str, Any]) -> torch
     if header["model"] != model.name:
         raise InputError(f"{path} holds weights of '{header['model']}', not of '{model.name}'.")
     network = model.restore(header["settings"])
-    network.load_state_dict(safetensors.torch.load_file(path))
+    try:
+        network.load_state_dict(safetensors.torch.load_file(path))
+    except RuntimeError:
+        raise InputError(
+            f"The weights in {path} do not fit the network that '{model.name}' now builds. Use the version of the "
+            "plugin that trained them, or train again."
+        ) from None
     return network
