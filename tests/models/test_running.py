@@ -109,3 +109,51 @@ def test_starts_are_counted_from_one_day_for_all_forecasts(analyses):
     late = whole.isel(init_time=slice(1, None))
     results = wxlens.score({"whole": whole, "late": late}, analyses, inits={"every": "48h"}, metrics="rmse")
     assert set(results.table.cases) == {3}
+
+
+@pytest.mark.parametrize(
+    ("init", "lead", "options", "message"),
+    [
+        (START, "3h", {}, "Steps of 6h do not reach the lead 3h"),
+        (START, "10h", {}, "Steps of 6h do not reach the lead 10h"),
+        (START, "18h", {"every": "12h"}, "multiple of 12h"),
+        ([START, "2030-01-01"], "6h", {}, "lacks the initial states of 2030-01-01"),
+        ([START - 6 * HOUR, START], "6h", {}, "lacks the initial states of 2023-12-31T18"),
+        (START, "6h", {"store": "other.nc"}, "`store` belongs in an experiment"),
+    ],
+)
+def test_a_forecast_is_what_was_asked_for_or_an_error(model, analyses, init, lead, options, message):
+    with pytest.raises(wxlens.InputError, match=message):
+        wxlens.forecast(model, analyses, init, lead, **options)
+
+
+def test_a_forecast_is_written_on_the_grid_asked_for(model, analyses):
+    coarse = wxlens.forecast(model, analyses, START, "6h", grid=90).t2m[0, 1]
+    assert coarse.lat.values.tolist() == [-90, 0, 90]
+    # The middle row spans the two middle rows of the model, and each cell one column and two halves.
+    rows = by_hand(analyses, 1)[1, 1:3].mean(axis=0)
+    np.testing.assert_allclose(coarse[1], (rows / 2 + (np.roll(rows, 1) + np.roll(rows, -1)) / 4)[::2], rtol=1e-6)
+
+
+def test_a_source_of_the_run_is_not_replaced(analyses, tmp_path):
+    for path in (tmp_path / "p.nc", tmp_path / "p.zarr"):
+        wxlens.forecast("persistence", analyses[["t2m"]], START, "12h", output=path)
+        with pytest.raises(wxlens.InputError, match="is read by this run"):
+            wxlens.forecast("persistence", path, START, "6h", output=path)
+        assert wxlens.open_dataset(path).sizes["lead_time"] == 3
+
+
+def test_a_network_does_not_start_from_the_mean_of_the_day_ahead(model, analyses):
+    daily = analyses[["t2m"]].isel(time=slice(1, None, 4))
+    daily.t2m.attrs = {"units": "K", "cell_methods": "time: mean"}
+    with pytest.raises(wxlens.InputError, match="means of t2m over a day, but extrapolation steps by 6h"):
+        wxlens.forecast(model, daily, START + 24 * HOUR, "1d", every="1d", statics=analyses)
+
+
+def test_members_limits_a_model_that_brings_its_own(analyses):
+    states = xr.concat([analyses[["t2m"]] + number for number in range(4)], "member").assign_coords(member=range(4))
+    states.t2m.attrs = {"units": "K"}
+    two = wxlens.forecast("persistence", states, START, "6h", members=2)
+    np.testing.assert_array_equal(two.t2m[0, 1], states.t2m[:2, 1])
+    with pytest.raises(wxlens.InputError, match="has 4 members, so `members: 5` cannot be met"):
+        wxlens.forecast("persistence", states, START, "6h", members=5)

@@ -5,11 +5,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wxlens.data import Cases, Field, Grid, InputError, Seconds, SourceSpec, level_name, on_grid, split_level
+from wxlens.data import (
+    DAY,
+    Cases,
+    Field,
+    Grid,
+    InputError,
+    Seconds,
+    SourceSpec,
+    format_duration,
+    level_name,
+    on_grid,
+    rain_interval,
+    split_level,
+)
 from wxlens.data.errors import listing
 from wxlens.data.fields import combined
 from wxlens.data.timeline import at_times
 from wxlens.engine.inputs import Inputs
+from wxlens.modelling import CheckpointModel
 from wxlens.plugin.model import Stepper, input_time
 
 _WIDEST_LAYER = 2.0
@@ -39,6 +53,8 @@ def initial_states(name: str, inputs: Inputs, stepper: Stepper, starts: Seconds)
     for variable, field in timelines.items():
         if (units := stepper.outputs.get(variable, field.units)) != field.units:
             raise InputError(f"{name} takes {variable} in '{units}', but {field.origin} has it in '{field.units}'.")
+        if isinstance(inputs.experiment.forecasts[name].model, CheckpointModel):
+            check_instants(name, field, stepper.time_step)
     ensembles = {field.members: variable for variable, field in timelines.items() if len(field.members) > 1}
     if len(ensembles) > 1:
         raise InputError(f"{spec.label} has other members of each of {listing(ensembles.values())}, so none can start.")
@@ -47,6 +63,15 @@ def initial_states(name: str, inputs: Inputs, stepper: Stepper, starts: Seconds)
         field = placed(inputs.field(ground, variable), stepper.grid, inputs).mapped(lambda values: values[:, :1])
         states[variable] = field.subset(np.zeros(len(np.unique(starts)), int), cases=Cases.at(np.unique(starts)))
     return states
+
+
+def check_instants(name: str, field: Field, time_step: int) -> None:
+    """A day's mean is no state for a model of shorter steps, and holds weather from after the time that it is dated."""
+    if field.period in ("day", "month") and time_step % DAY and rain_interval(field.name) is None:
+        raise InputError(
+            f"{field.origin} holds means of {field.name} over a {field.period}, but {name} steps by "
+            f"{format_duration(time_step)}. Name a source of values at single times."
+        )
 
 
 def can_supply(inputs: Inputs, spec: SourceSpec, variable: str) -> bool:

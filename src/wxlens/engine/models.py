@@ -55,18 +55,21 @@ def prepare_model(name: str, inputs: Inputs, variables: Sequence[str], cases: Ca
 
 def _with_members(name: str, inputs: Inputs, steppers: list[Stepper], request: PlannedRequest) -> Stepper:
     forecast, first, spec = inputs.experiment.forecasts[name], steppers[0], inputs.initial_specs[name]
-    if len(steppers) == 1 and not forecast.perturbation and tuple(first.members) != ("",):
+    as_asked = forecast.members in (None, len(first.members))
+    if len(steppers) == 1 and not forecast.perturbation and tuple(first.members) != ("",) and as_asked:
         return first
     variables = [each for each in first.inputs if inputs.supply.has(inputs.initials[name], each)]
     states = max((inputs.field(spec, each).members for each in variables), key=len, default=("",))
     control = getattr(forecast.model, "control_checkpoint", None) is not None
     members = pair_members(name, steppers, states, control, forecast.members, forecast.perturbation is not None)
-    return first if len(members) == len(states) == 1 else Ensemble(name, members, forecast.perturbation)
+    alone = len(members) == len(states) == len(first.members) == 1
+    return first if alone else Ensemble(name, members, forecast.perturbation)
 
 
 class ModelSource(Source):
     def __init__(self, name: str, inputs: Inputs, variables: Sequence[str], cases: Cases | None = None) -> None:
         model, self._inputs = prepare_model(name, inputs, variables, cases), inputs
+        self.library = inputs.library
         self.has_learned = model.has_learned
         self.kind = inputs.experiment.forecasts[name].model.name
         self.rollout, self.read_notes = Rollout(name, model.stepper, model.states, model.cases), list(model.remarks)

@@ -89,6 +89,9 @@ class ModelStudy(Study):
                     probes.append(GridProbe(self._brief, name, snapshot, network))
                 elif isinstance(network, ObservingNetwork):
                     probes.append(ObservationProbe(self._brief, name, snapshot, network))
+            named = (inputs.experiment.inits and inputs.experiment.inits.only) or ()
+            if probes and len(lacking := np.setdiff1d(np.array(named, int), probes[0].starts)):
+                probes[0].note(f"no gradients at {listing(map(format_time, lacking), 4)}, for want of inputs")
             if forecast.perturbation:
                 self._brief.notes.add(name, None, "its gradients are those of the run without perturbations")
         return probes

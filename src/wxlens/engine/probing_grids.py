@@ -13,7 +13,7 @@ from wxlens.data import Field, Grid, Indices, RegularGrid, Seconds, Sites, Value
 from wxlens.data.errors import count, listing
 from wxlens.data.regions import Region
 from wxlens.data.timeline import at_times, rows_at
-from wxlens.engine.initial import can_supply, initial_states, placed, timeline
+from wxlens.engine.initial import can_supply, check_instants, initial_states, placed, timeline
 from wxlens.engine.probing_base import PlannedProbe, nowhere, place_key
 from wxlens.engine.studies import Brief
 from wxlens.modelling import Network, State
@@ -109,6 +109,8 @@ class GridProbe(PlannedProbe):
         truths = {name: placed(timeline(inputs, spec, name), self.grid, inputs) for name in names}
         if not truths:
             raise NotApplicable(f"finds none of the model's variables in {spec.label}")
+        for own in truths.values():
+            check_instants(self.forecast, own, self.time_step)
         self._note_reading(truths)
         return truths
 

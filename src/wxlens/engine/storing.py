@@ -65,6 +65,9 @@ class Store:
 def storing(model: ModelSource, path: Path, variables: Sequence[str] | None = None) -> Iterator[Store]:
     """What has not been written by the end is computed then. Only a whole file takes the place of `path`."""
     check_store(path)
+    read = (file for source in model.library.sources for file in source.provenance.files)
+    if path.exists() and any(file.exists() and path.samefile(file) for file in read):
+        raise InputError(f"{path} is read by this run, so it will not be replaced. Choose another name.")
     dataset = to_dataset(model, variables or model.stored_names).assign_attrs(written_by=_MAKER, model=model.kind)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".wxlens-") as scratch:
