@@ -67,6 +67,25 @@ def test_height_correction():
         wxlens.score({"source": uniform(), "height_correction": True}, table)
 
 
+@pytest.mark.parametrize(
+    ("name", "height", "attrs", "bias"),
+    [
+        ("height", 1000, {}, 0),
+        ("alt", 1000, {"standard_name": "height", "units": "m"}, 0),
+        ("altitude", 1000, {"units": "m above sea level"}, 0),
+        ("elevation", 1000, {"units": "ft"}, 6.5 - 6.5 * 0.3048),
+        ("elevation", -999, {}, 6.5),
+    ],
+)
+def test_heights_of_stations_in_an_array(name, height, attrs, bias):
+    coords = {"time": [VALID], "lat": ("station", [0.0, 5.0]), "lon": ("station", [0.0, 5.0])}
+    coords[name] = ("station", [height, 0], attrs)
+    stations = xr.DataArray([[273.5, 280.0]], coords, ("time", "station"), "t2m", {"units": "K"})
+    ground = uniform(0.0, name="orog", units="m").squeeze(drop=True)
+    results = wxlens.score({"source": uniform(), "height_correction": ground}, stations)
+    assert pick(results, "bias") == pytest.approx(bias / 2, abs=1e-9)
+
+
 def test_hourly_gauges_are_summed_to_the_forecasts_interval():
     table = reports(time=VALID - HOUR * np.arange(6), variable="tp", value=np.arange(6.0))
     results = wxlens.score(

@@ -40,12 +40,13 @@ class Layers:
         self._numbered = numbered_names(names, on_pressures)
         self.in_doubt: dict[str, str] = {}
 
-    def of(self, name: str, axes: Mapping[str, str], time_dims: Collection[str]) -> Iterator[Layer]:
+    def of(self, name: str, axes: Mapping[str, str], taken: Collection[str]) -> Iterator[Layer]:
+        """What varies along the dimensions `taken` by time and space, as stations' heights do, makes no layers."""
         variable, nowhere = self._dataset.variables[name], list[tuple[Position, Any]]([({}, None)])
         ground = variable.attrs.get("GRIB_typeOfLevel") == "surface"
 
         def along(role: str, decode: Callable[[str, xr.Variable], Any] | None = None) -> list[tuple[Position, Any]]:
-            if role not in axes or len(dims := self._roles.dims(axes[role])) > 1 or set(dims) & set(time_dims):
+            if role not in axes or len(dims := self._roles.dims(axes[role])) > 1 or set(dims) & set(taken):
                 return nowhere
             coordinate = self._dataset[axes[role]].variable
             labels = decode(axes[role], coordinate) if decode else coordinate.values

@@ -1,5 +1,6 @@
 """The grid and the pressure levels of a data set."""
 
+import contextlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +10,8 @@ import xarray as xr
 from wxlens.data.errors import InputError, listing
 from wxlens.data.grids import Grid, RegularGrid, Sites, grid_from_mesh, grid_from_points
 from wxlens.data.grids.base import ROUNDING, Floats
+from wxlens.data.plausibility import bounds
+from wxlens.data.quantities import QUANTITIES
 from wxlens.data.readers.roles import units_of
 from wxlens.data.units import conversion, tidy_units
 
@@ -45,13 +48,24 @@ def read_space(dataset: xr.Dataset, lat_name: str, lon_name: str, order: Sequenc
         grid = None if "station" in dims[0].lower() else grid_from_points(lats, lons)
         if grid is None and dims[0] in _MESH_DIMENSIONS:
             raise InputError("it lies on an unstructured mesh, whose cells wxlens does not know. Regrid it first")
-        heights = (dataset.variables.get(name) for name in ("elevation", "altitude", "height", "alt"))
-        height = next((found.values for found in heights if found is not None and found.dims == dims), np.nan)
-        return Space(grid or Sites(lats, lons, height), dims)
+        return Space(grid or Sites(lats, lons, _elevations(dataset, dims)), dims)
     trim = {}
     if len(lons) > 2 and abs(abs(lons[-1] - lons[0]) - 360) < ROUNDING:
         lons, trim = lons[:-1], {str(lon.dims[0]): slice(-1)}
     return Space(RegularGrid(lats, lons, lon_first=len(dims) == 2 and dims[0] == lon.dims[0]), dims, trim)
+
+
+def _elevations(dataset: xr.Dataset, dims: tuple[str, ...]) -> Floats | float:
+    """In metres. What no station's can be, such as -999, is unknown."""
+    for name in ("elevation", "altitude", "height", "alt"):
+        if (found := dataset.variables.get(name)) is not None and found.dims == dims and found.dtype.kind in "fiu":
+            metres = found.values.astype(np.float64)
+            # Labels that are no unit, such as `masl` and `m above sea level`, mean metres.
+            with contextlib.suppress(InputError):
+                metres = conversion(units_of(found) or "m", "m")(metres)
+            ground = bounds(QUANTITIES["orog"])
+            return np.where((metres >= ground.low) & (metres <= ground.high), metres, np.nan)
+    return np.nan
 
 
 def read_levels(name: str, variable: xr.Variable) -> Floats:
