@@ -119,7 +119,7 @@ def _add_sums(
                 metric = work.metrics[name].get(label)
                 with watching() as noted:
                     if isinstance(metric, MapMetric):
-                        _add_maps(block, label, metric, own, whole, work)
+                        _add_maps(block, label, metric, own, whole)
                     else:
                         sums = metric.sums(block) if isinstance(metric, CaseMetric) else {"weight": block.totals.weight}
                         before = own.sums.get(label)
@@ -127,7 +127,7 @@ def _add_sums(
                 own.reliance[label] = own.reliance.get(label, work.reliance.get((name, label), 0)) | sum(noted)
 
 
-def _add_maps(block: Block, label: str, metric: MapMetric, own: Scored, whole: NDArray[np.bool_], work: Work) -> None:
+def _add_maps(block: Block, label: str, metric: MapMetric, own: Scored, whole: NDArray[np.bool_]) -> None:
     leads, fields = block.cases.lead, metric.fields(block)
     counted = (block.scored & block.zones.in_any_region & whole[:, None])[:, None] & np.isfinite(fields)
     for lead in np.unique(leads).tolist():

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 from wxlens.data.errors import InputError
 from wxlens.data.observations.bufr_stack import Stack
 from wxlens.data.observations.notes import Notes
+from wxlens.data.readers.grib_index import released
 from wxlens.data.times import DAY, HOUR
 
 _START = re.compile(rb"BUFR(...)[\x02-\x04]|B(?:U(?:FR?)?)?\Z|BUFR.{0,3}\Z", re.DOTALL)
@@ -61,13 +62,8 @@ class Decoder:
             if not template.wanted:
                 notes.tally("Left out {} with no variable that wxlens reads.", template.subsets, "BUFR report")
 
-    @contextmanager
-    def _opened(self, message: bytes) -> Iterator[int]:
-        handle = self._codes.codes_new_from_message(message)
-        try:
-            yield handle
-        finally:
-            self._codes.codes_release(handle)
+    def _opened(self, message: bytes) -> AbstractContextManager[int]:
+        return released(self._codes.codes_new_from_message(message))
 
     def _template(self, handle: int) -> _Template:
         number = partial(self._codes.codes_get_long, handle)

@@ -53,12 +53,7 @@ def _cuts(wanted: range, chunk: int) -> list[tuple[int, slice, slice]]:
     while done < len(wanted):
         number, offset = divmod(wanted[done], chunk)
         length = min(len(range(offset, chunk, wanted.step)), len(wanted) - done)
-        cuts.append(
-            (
-                number,
-                slice(offset, offset + (length - 1) * wanted.step + 1, wanted.step),
-                slice(done, done + length),
-            )
-        )
+        part = slice(offset, offset + (length - 1) * wanted.step + 1, wanted.step)
+        cuts.append((number, part, slice(done, done + length)))
         done += length
     return cuts

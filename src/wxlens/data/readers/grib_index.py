@@ -133,10 +133,9 @@ def header_of(handle: Any, offset: int, length: int, part: int | None, names: di
     parameter = (codes, level_type, level, step_type, last_step - first_step)
     if parameter not in names or (edition == 2 and codes[-1] not in _COMMON_TEMPLATES):
         name = get("shortName", str)
-        names[parameter] = (
-            ("_".join(map(str, ("param", *codes[1:4]))) if name in ("unknown", "~") else name),
-            get("units", str),
-        )
+        if name in ("unknown", "~"):
+            name = "_".join(map(str, ("param", *codes[1:4])))
+        names[parameter] = name, get("units", str)
 
     number, kind = get("number"), get("dataType", str, "")
     if kind in ("em", "es") or get("derivedForecast") is not None:

@@ -16,6 +16,7 @@ from wxlens.data.readers.calendars import decode_dates
 from wxlens.data.readers.chunks import ChunkedArray
 from wxlens.data.times import parse_end, parse_time, to_seconds
 
+_PLAIN_BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
 _METADATA_FILES = ("zarr.json", ".zgroup", ".zmetadata")
 
 
@@ -95,9 +96,7 @@ def _plain_codec(array: Any) -> tuple[Any] | None:
         plain = array.metadata.order == "C" and array.dtype.isnative
         name = array.compressors[0].codec_id if array.compressors else None
     else:
-        plain = (
-            array.serializer.to_dict() == {"name": "bytes", "configuration": {"endian": "little"}} and np.little_endian
-        )
+        plain = np.little_endian and array.serializer.to_dict() == _PLAIN_BYTES
         name = array.compressors[0].to_dict()["name"] if array.compressors else None
     codecs = {None: None, "blosc": numcodecs.Blosc(), "zstd": numcodecs.Zstd()}
     return (codecs[name],) if plain and name in codecs else None
@@ -112,21 +111,17 @@ class _Chunks(ChunkedArray):
             self._fill = np.nan if self.dtype.kind == "f" else 0
 
     def _place(self, number: tuple[int, ...], within: tuple[slice, ...], target: NDArray[Any]) -> None:
-        self._decode(f"{self._folder}/{self._key(number)}", within, target)
-
-    def _decode(self, path: str, within: tuple[slice, ...], target: NDArray[Any]) -> None:
+        path = f"{self._folder}/{self._key(number)}"
         if (stored := self._load(path)) is None:
             target[...] = self._fill
             return
         direct = target.shape == self._chunk and target.flags.c_contiguous
         chunk = target if direct else np.empty(self._chunk, self.dtype)
         # Blosc trusts the sizes in its header, and would read past the end of a chunk that is cut short.
-        is_blosc = getattr(self._codec, "codec_id", None) == "blosc"
-        if is_blosc and [int.from_bytes(stored[at : at + 4], "little") for at in (4, 12)] != [
-            chunk.nbytes,
-            len(stored),
-        ]:
-            raise OSError(f"the chunk {path} has the wrong size")
+        if getattr(self._codec, "codec_id", None) == "blosc":
+            unpacked, packed = (int.from_bytes(stored[at : at + 4], "little") for at in (4, 12))
+            if (unpacked, packed) != (chunk.nbytes, len(stored)):
+                raise OSError(f"the chunk {path} has the wrong size")
         if self._codec is None:
             chunk[...] = np.frombuffer(stored, self.dtype).reshape(self._chunk)
         else:
