@@ -59,7 +59,7 @@ def open_zarr(place: ZarrPlace, group: str | None = None) -> xr.Dataset:
             if "pickle" in _codec_names(array):
                 raise InputError(f"{place.name}: '{name}' is stored with pickle, and reading it could run code.")
         store = xr.backends.ZarrStore(root, mode="r", use_zarr_fill_value_as_mask=root.metadata.zarr_format == 2)
-        dataset = xr.open_dataset(store, decode_cf=False, cache=False, chunks=None)
+        dataset = xr.open_dataset(store, engine="store", decode_cf=False, cache=False, chunks=None)
     for variable in dataset.variables.values():
         variable.encoding["is_remote"] = place.overlapped is not None
     direct = {}
