@@ -33,7 +33,7 @@ def best(function, repeats=2):
 
 def command(*words):
     began = time.perf_counter()
-    subprocess.run([WXLENS, *map(str, words)], check=True, capture_output=True)
+    subprocess.run([WXLENS, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - began
 
 

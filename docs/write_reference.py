@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wxlens.data import QUANTITIES, SourceSpec
 from wxlens.data.regions import NAMED_REGIONS
+from wxlens.experiment.editors import descriptions
 from wxlens.plugin import Metric, Model, Variable
 from wxlens.plugin.registry import installed
 
@@ -35,8 +36,8 @@ def table(headers, rows):
 def options(model, without=()):
     defaults = model.model_construct().model_dump(mode="json", warnings=False)
     rows = [
-        (f"`{name}`", "" if defaults.get(name) in (None, {}, []) else f"`{defaults[name]}`", field.description or "")
-        for name, field in model.model_fields.items()
+        (f"`{name}`", "" if defaults.get(name) in (None, {}, []) else f"`{defaults[name]}`", text)
+        for name, text in descriptions(model).items()
         if name not in without
     ]
     return [table(("Option", "Default", "Meaning"), rows)] if rows else []

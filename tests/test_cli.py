@@ -221,3 +221,8 @@ def test_urls_are_read_and_their_signatures_not_recorded(cli, files, server):
     shown += cli("score", f"{server}/none.nc?signature=hunter2", *files[1:], status=2)
     assert "none.nc" in shown
     assert "hunter2" not in shown + Path("out/run.json").read_text() + Path("out/report.html").read_text()
+
+
+def test_an_error_spells_its_remedy_as_an_option(cli, real_data):
+    shown = cli("score", real_data / "india-rain/aifs", "--truth", real_data / "india-rain/obs", status=2)
+    assert "--set rename.day=X" in shown

@@ -2,12 +2,13 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from wxlens.api import build_experiment, default_names, forecast_experiment, names_model
-from wxlens.data import InputError
+from wxlens.data import InputError, SourceSpec
 from wxlens.data.documents import parse_yaml
 from wxlens.experiment import Experiment
 from wxlens.plugin import Model
@@ -78,14 +79,19 @@ def _named(words: Sequence[str]) -> dict[str, str]:
 
 
 @contextmanager
-def hinting_at_globs(forecasts: Sequence[str]) -> Iterator[None]:
-    """A shell turns an unquoted glob into one forecast per file, which then share nothing."""
+def with_hints(sources: Sequence[str]) -> Iterator[None]:
+    """Adds to an error what only the command line's users need to know."""
     try:
         yield
     except InputError as error:
-        if not str(error).startswith("Nothing to compare") or sum(map(os.path.isfile, forecasts)) < 2:
+        # A shell turns an unquoted glob into one forecast per file, which then share nothing.
+        if str(error).startswith("Nothing to compare") and sum(map(os.path.isfile, sources)) > 1:
+            hint = "Each file named is a forecast. If they are one source, name their folder or quote the glob."
+        elif (key := re.search(r"`(\w+): (?:\{(\w+): )?([^`}]+)", str(error))) and key[1] in SourceSpec.model_fields:
+            setting = f"{'.'.join(filter(None, key.groups()[:2]))}={key[3]}"
+            hint = f"Here that is --set {shlex.quote(setting)}, or for a truth --set {shlex.quote('truth.' + setting)}."
+        else:
             raise
-        hint = "Each file named is a forecast of its own. If they are one source, name their folder or quote the glob."
         raise InputError(f"{error}\n{hint}") from None
 
 

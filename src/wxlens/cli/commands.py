@@ -113,7 +113,7 @@ def score(
     dry_run: DryRun = False,
 ) -> None:
     """Score forecasts against a truth."""
-    from wxlens.cli.arguments import experiment_from_options, hinting_at_globs
+    from wxlens.cli.arguments import experiment_from_options, with_hints
     from wxlens.cli.running import run_experiment
 
     experiment = experiment_from_options(
@@ -121,7 +121,7 @@ def score(
         reports=report, baseline=baseline, climatology=climatology, grid=grid, season=season, group_by=group_by,
         catalogs=catalog,
     )  # fmt: skip
-    with hinting_at_globs(forecasts):
+    with with_hints(forecasts):
         run_experiment(experiment, output, dry_run, scheduler)
 
 

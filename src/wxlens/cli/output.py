@@ -23,6 +23,7 @@ _MOST_ROWS = 48
 _MOST_ROWS_OF_A_STUDY = 16
 _MOST_LEADS = 5
 _MOST_NOTES = 20
+_MOST_FILES = 5
 
 # Names come from users and their files, so nothing is read as markup.
 console = Console(markup=False, highlight=False, emoji=False)
@@ -55,9 +56,11 @@ def show_error(message: str) -> None:
 
 
 def show_files(paths: Sequence[Path]) -> None:
-    top = min((path.parent for path in paths), key=lambda folder: len(folder.parts), default=None)
-    shown = [str(path) for path in paths if path.parent == top]
-    say(f"Wrote {', '.join(shown)}{f' and {len(paths) - len(shown)} more files' if len(shown) < len(paths) else ''}")
+    """A report first, since it is opened next."""
+    first, *others = sorted(paths, key=lambda path: (not path.name.startswith("report."), len(path.parts)))
+    beside = [path.name for path in others if path.parent == first.parent][:_MOST_FILES]
+    rest = f" and {len(others) - len(beside)} more" * (len(beside) < len(others))
+    say(f"Wrote {', '.join([str(first), *beside])}{rest}")
 
 
 def _show_title(run: Run) -> None:

@@ -22,13 +22,7 @@ from wxlens.data.times import HOUR, Duration, Time
 class Options(BaseModel):
     """Frozen, and strict about unknown keys."""
 
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        use_attribute_docstrings=True,
-        defer_build=True,
-        coerce_numbers_to_str=True,
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, coerce_numbers_to_str=True)
 
 
 def words_or(*schemas: Any) -> dict[str, Any]:

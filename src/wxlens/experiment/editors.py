@@ -1,12 +1,38 @@
 """JSON schemas for editors, which must accept the short forms that the validators do."""
 
+import ast
+import inspect
+import itertools
+import textwrap
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 
+def descriptions(options: type[BaseModel]) -> dict[str, str]:
+    """The docstring under each option. pydantic would read them on import, at a fifth of a small command's time."""
+    found: dict[str, str] = {}
+    for base in reversed([each for each in options.__mro__ if getattr(each, "model_fields", None)]):
+        try:
+            body = ast.parse(textwrap.dedent(inspect.getsource(base))).body[0].body  # type: ignore[attr-defined]
+        except (OSError, TypeError, SyntaxError):
+            continue
+        for pair in itertools.pairwise(body):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = inspect.cleandoc(text)
+    return {name: field.description or found.get(name, "") for name, field in options.model_fields.items()}
+
+
 class _WithShortForms(GenerateJsonSchema):
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        own, texts = super().model_schema(schema), descriptions(schema["cls"])
+        for name, option in own.get("properties", {}).items():
+            if texts.get(name):
+                option["description"] = texts[name]
+        return own
+
     def function_before_schema(self, schema: Any) -> dict[str, Any]:
         """A list that passes through a validator first can be written as its one item."""
         own = super().function_before_schema(schema)
