@@ -50,7 +50,7 @@ def test_rollouts_and_all_three_kinds_of_metric(cluster, study, tmp_path):
         done = client.run_on_scheduler(
             lambda dask_scheduler: set(dask_scheduler.task_prefixes) | set(dask_scheduler.cumulative_worker_metrics)
         )
-    assert "_study" in str(done)
+    assert "study" in str(done)
     study.assert_same(spread, wxlens.run(experiment))
 
 

@@ -13,6 +13,7 @@ from wxlens.data.readers.spill import spilling
 from wxlens.engine.series_days import format_leads
 from wxlens.engine.series_models import daily_model
 from wxlens.engine.series_plan import DailyStage, VariablePlan, Window
+from wxlens.engine.series_reuse import Kept
 from wxlens.engine.series_store import TileStore, Tiling, Written, check_room
 from wxlens.engine.series_tiles import Measurements, TileWork
 from wxlens.engine.spool import Batches, FreeRun, Spooled
@@ -130,15 +131,9 @@ class SeriesStudy(Study):
 
     def run(self, progress: Progress) -> Mapping[str, Outcome]:
         measured: dict[str, list[Measured]] = {}
-        with self._inputs.scratch() as name, np.errstate(all="ignore"):
-            folder = Path(name)
-            written, failures = self._spool_all(folder, progress)
-            for number, (plan, tiling) in enumerate(zip(self._plans, self._tilings, strict=True)):
-                found, jobs = Measurements(), [(folder, written, number, tile) for tile in tiling.tiles]
-                # Added in order, so that the number of threads changes no digit.
-                for tile, own in zip(tiling.tiles, self.spread(self.measure, jobs, _MOST_TILES), strict=True):
-                    found.add(own, tile, len(tiling.points))
-                    progress(self._steps_per_tile)
+        with np.errstate(all="ignore"):
+            measurements, failures = self._measurements(progress)
+            for plan, found in zip(self._plans, measurements, strict=True):
                 results = sorted(
                     found.by_job(plan), key=lambda pair: list(plan.pairings).index(pair[0].subject.forecast)
                 )
@@ -151,7 +146,27 @@ class SeriesStudy(Study):
                 for forecast in plan.pairings:
                     if failure := _failure(plan, forecast, found, failures.get(forecast)):
                         self.failures.append((forecast, failure))
+            del measurements
             return {label: self._metrics[label].outcome(measured.pop(label)) for label in list(measured)}
+
+    def _measurements(self, progress: Progress) -> tuple[list[Measurements], dict[str, dict[int, int]]]:
+        """Of each plan, with the starts at which each model failed."""
+        kept = Kept(self._inputs, self._plans)
+        if earlier := kept.load():
+            progress(self.size)
+            return earlier, {}
+        measurements = [Measurements() for _ in self._plans]
+        with self._inputs.scratch() as name:
+            written, failures = self._spool_all(folder := Path(name), progress)
+            for number, (found, tiling) in enumerate(zip(measurements, self._tilings, strict=True)):
+                jobs = [(folder, written, number, tile) for tile in tiling.tiles]
+                # Added in order, so that the number of threads changes no digit.
+                for tile, own in zip(tiling.tiles, self.spread(self.measure, jobs, _MOST_TILES), strict=True):
+                    found.add(own, tile, len(tiling.points))
+                    progress(self._steps_per_tile)
+        if not failures:
+            kept.save(measurements)
+        return measurements, failures
 
     def _spool_all(self, folder: Path, progress: Progress) -> tuple[list[Written], dict[str, dict[int, int]]]:
         """What was written, and the starts at which each model failed."""
