@@ -157,3 +157,22 @@ def test_members_limits_a_model_that_brings_its_own(analyses):
     np.testing.assert_array_equal(two.t2m[0, 1], states.t2m[:2, 1])
     with pytest.raises(wxlens.InputError, match="has 4 members, so `members: 5` cannot be met"):
         wxlens.forecast("persistence", states, START, "6h", members=5)
+
+
+@pytest.mark.parametrize("name", ["persistence", "climatology"])
+@pytest.mark.parametrize("every", ["6h", "12h"])
+def test_a_baselines_rain_keeps_its_interval_whatever_the_leads(analyses, name, every):
+    analyses["tp"] = analyses.tp.copy(data=np.full(analyses.tp.shape, 1.5, "f4"))
+    rain = wxlens.forecast(name, analyses, START + 72 * HOUR, "1d", every=every, variables="tp").tp
+    assert rain.attrs["accumulation"] == "6h"
+    np.testing.assert_allclose(rain[0, -1], 1.5)
+
+
+def test_gradients_name_the_starts_that_they_lack_and_refuse_a_truth_of_means(model, analyses):
+    experiment = {"forecasts": {"M": {"model": model, "initial": analyses}}, "metrics": [{"fsoi": {"variable": "t2m"}}]}
+    results = wxlens.run(experiment | {"inits": [START + 24 * HOUR, "2030-01-01"]})
+    assert "no gradients at 2030-01-01" in results.run.model_dump_json()
+    daily = analyses[["t2m"]].isel(time=slice(1, None, 4))
+    daily.t2m.attrs = {"units": "K", "cell_methods": "time: mean"}
+    with pytest.raises(wxlens.InputError, match="means of t2m over a day"):
+        wxlens.run(experiment | {"inits": START + 24 * HOUR, "truth": daily})

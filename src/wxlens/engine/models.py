@@ -31,6 +31,8 @@ class Prepared:
     remarks: Sequence[Remarks]
     has_learned: bool
     """From other data than its initial states."""
+    rain_span: int
+    """What the `tp` that it read is summed over, or 0."""
 
 
 def prepare_model(name: str, inputs: Inputs, variables: Sequence[str], cases: Cases | None = None) -> Prepared:
@@ -48,9 +50,14 @@ def prepare_model(name: str, inputs: Inputs, variables: Sequence[str], cases: Ca
         raise needs_leads(name)
     states = initial_states(name, inputs, stepper, np.unique(cases.init))
     read = (*states.values(), *request.learned_from)
-    return Prepared(
-        stepper, states, cases, [(field.origin, field.name, field.notes) for field in read], bool(request.learned_from)
-    )
+    rains = [field for field in read if field.name == "tp" and field.period != "month"]
+    spans = {span for field in rains for span in np.unique(field.cases.span).tolist()} - {0}
+    if len(spans) > 1 and "tp" in stepper.outputs:
+        raise InputError(
+            f"{name} reads rain over {listing(map(format_duration, sorted(spans)), 4)}. Name one interval, as in tp24h."
+        )
+    remarks = [(field.origin, field.name, field.notes) for field in read]
+    return Prepared(stepper, states, cases, remarks, bool(request.learned_from), max(spans, default=0))
 
 
 def _with_members(name: str, inputs: Inputs, steppers: list[Stepper], request: PlannedRequest) -> Stepper:
@@ -87,7 +94,7 @@ class ModelSource(Source):
         """Its outputs, with rain once."""
         self._names = list(dict.fromkeys([*self._names, *self.stored_names]))
         super().__init__(Provenance(name, simulated=initial.provenance.simulated), {})
-        self._scored_rain = "tp" in variables
+        self._scored_rain, self._rain_span = "tp" in variables, model.rain_span
 
     @property
     def names(self) -> list[str]:
@@ -96,7 +103,8 @@ class ModelSource(Source):
     def _build(self, name: str) -> Field:
         interval = rain_interval(name)
         if interval == 0 and self._scored_rain:
-            interval = self._inputs.stored(name).interval
+            # With no truth to decide, a baseline's rain keeps the interval of its data, whatever the leads.
+            interval = self._inputs.stored(name).interval or self._rain_span
         own_step = interval == 0 and name not in self.rollout.stepper.outputs
         return self.rollout.field(name, self.rollout.stepper.time_step if own_step else interval or 0)
 
