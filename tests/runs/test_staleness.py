@@ -5,8 +5,10 @@ import importlib
 import os
 import pickle
 import shutil
+import sqlite3
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -168,6 +170,22 @@ def test_a_zarr_chunk_and_a_file_that_keep_their_size_and_time(study):
     file.write_bytes(file.read_bytes())
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert study.rerun(**options) == {"A": 20, "B": 2}
+
+
+def test_damaged_sums_are_named(study):
+    study.rerun("A", metrics="rmse")
+    with closing(sqlite3.connect(study.folder / "out/.wxlens/sums.sqlite")) as database, database:
+        database.execute("UPDATE records SET data = x'00'")
+    with pytest.raises(wxlens.InputError, match="If it is damaged, delete it"):
+        study.rerun("A", metrics="rmse")
+
+
+def test_a_folder_in_the_place_of_a_result_is_the_users(study):
+    study.rerun("A", metrics="rmse")
+    (study.folder / "out/scores.csv").unlink()
+    (study.folder / "out/scores.csv").mkdir()
+    with pytest.raises(wxlens.InputError, match="did not write"):
+        study.rerun("A", metrics="rmse")
 
 
 def test_a_disk_that_fills_up_while_scoring(study, monkeypatch):

@@ -40,7 +40,10 @@ class SumStore:
     def read(self, key: str) -> list[Records]:
         self._used.add(key)
         found = self._database.execute("SELECT data FROM records WHERE key = ? ORDER BY rowid", (key,))
-        return [np.load(io.BytesIO(data), max_header_size=1 << 20) for (data,) in found]
+        try:
+            return [np.load(io.BytesIO(data), max_header_size=1 << 20) for (data,) in found]
+        except (ValueError, EOFError):
+            raise sqlite3.DataError("a record cannot be read") from None
 
     def add(self, key: str, records: Records) -> None:
         self._added.setdefault(key, []).append(records)

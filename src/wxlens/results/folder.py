@@ -99,7 +99,8 @@ def _manifest(folder: Path) -> Run | None:
 def _own_files(folder: Path) -> set[str]:
     if (run := _manifest(folder)) is None:
         return set()
-    return {MANIFEST, *(file for file in run.files if (folder / file).resolve().is_relative_to(folder.resolve()))}
+    inside = (file for file in run.files if (folder / file).resolve().is_relative_to(folder.resolve()))
+    return {MANIFEST, *(file for file in inside if not (folder / file).is_dir())}
 
 
 def _refuse_foreign(folder: Path, files: Iterable[str]) -> None:
