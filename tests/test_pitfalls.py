@@ -1,5 +1,8 @@
 """Kinds of fault that users of other tools have met, each with its right value."""
 
+import os
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
@@ -234,3 +237,24 @@ def test_opening_reads_no_field_and_memory_does_not_grow_with_starts(monkeypatch
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 2 * peaks[1]
+
+
+GROWTH = """
+import resource, sys, wxlens
+for last in ("2024-01-02", "2024-12-31"):
+    wxlens.score(sys.argv[1] + "/f*.nc", sys.argv[1] + "/truth.nc", metrics="rmse", inits={"end": last})
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kB on Linux")
+def test_memory_does_not_grow_with_compressed_files(tmp_path):
+    """Thirty files of 17 MB each, which the netCDF library would keep decoded."""
+    forecasts = forecast(np.broadcast_to(np.float32(280), (30, 1, 64, 180, 360)))
+    for start in range(30):
+        forecasts.isel(init_time=[start]).to_netcdf(tmp_path / f"f{start}.nc", encoding={"t2m": {"zlib": True}})
+    truth(np.full((30, 180, 360), 281, "f4")).to_netcdf(tmp_path / "truth.nc")
+    # Through a shell, so that the high-water mark does not begin at this process's.
+    words = ["sh", "-c", '"$@"; :', "sh", sys.executable, "-c", GROWTH, tmp_path]
+    few, many = map(int, subprocess.check_output(words, env=os.environ | {"WXLENS_THREADS": "1"}).split())
+    assert many - few < 200_000

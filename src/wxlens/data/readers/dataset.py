@@ -49,6 +49,13 @@ def read_dataset(
     return contents
 
 
+def _is_encoded(variable: xr.Variable) -> bool:
+    """NaN as a mark of missing values, which xarray writes on every float, needs no decoding."""
+    marks = [variable.attrs[key] for key in _PACKING & set(variable.attrs)]
+    only_nan = all(isinstance(mark, float | np.floating) and np.isnan(mark) for mark in marks)
+    return variable.dtype.kind == "S" or not only_nan
+
+
 def _described(dataset: xr.Dataset, description: Description, path: str) -> xr.Dataset:
     """With the description's names and units in place of the file's, and packed values unpacked."""
     numbered = {name: str(name) for name in (*dataset.variables, *dataset.dims) if not isinstance(name, str)}
@@ -56,10 +63,10 @@ def _described(dataset: xr.Dataset, description: Description, path: str) -> xr.D
     for name, variable in dataset.variables.items():
         if units := stated_units(description, str(name), description.rename.get(str(name), "")):
             variable.attrs["units"] = units
-    if any(_PACKING & set(variable.attrs) for variable in dataset.variables.values()):
+    if any(map(_is_encoded, dataset.variables.values())):
         dataset = xr.decode_cf(dataset, decode_times=False, decode_timedelta=False)
     listed = {name for each in dataset.variables.values() for name in str(each.attrs.get("coordinates", "")).split()}
-    dataset = dataset.set_coords(listed & set(dataset.data_vars))
+    dataset = dataset.set_coords(listed & set(dataset.data_vars)) if listed else dataset
     present = {old: new for old, new in description.rename.items() if old in dataset.variables or old in dataset.dims}
     try:
         dataset = dataset.rename(present) if present else dataset

@@ -2,23 +2,20 @@
 
 import atexit
 import functools
-import gc
 import glob
 import os
 import shutil
 import tempfile
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import xarray as xr
-
 from wxlens.data.errors import InputError, near_miss
 from wxlens.data.options import Description
 from wxlens.data.readers.dataset import read_dataset
 from wxlens.data.readers.grib import GribFile, read_grib
+from wxlens.data.readers.netcdf_file import open_netcdf_file
 from wxlens.data.readers.pieces import Contents
 from wxlens.data.readers.zarr_store import ZarrPlace, is_zarr, open_zarr
 
@@ -91,7 +88,7 @@ def read_gridded(path: Path, description: Description, group: str | None = None)
     with naming_damage(str(path)):
         if kind == "archive":
             return [each for member in _unpacked(path) for each in read_gridded(member, description, group)]
-        dataset = open_zarr(ZarrPlace.at(path), group) if kind == "zarr" else _open_netcdf(path, group)
+        dataset = open_zarr(ZarrPlace.at(path), group) if kind == "zarr" else open_netcdf_file(path, group)
     return [read_dataset(dataset, str(path), description)]
 
 
@@ -106,34 +103,6 @@ def naming_damage(name: str) -> Iterator[None]:
         raise InputError(
             f"{name} is damaged, cut short or not a data set: {reason}. Fetch or write it again."
         ) from None
-
-
-def _open_netcdf(path: Path, group: str | None) -> xr.Dataset:
-    dataset = xr.open_dataset(path, engine="netcdf4", group=group, decode_cf=False, cache=False)
-    with path.open("rb") as file:
-        if file.read(3) == b"CDF":
-            _check_classic_length(path, dataset)
-    return dataset
-
-
-def _check_classic_length(path: Path, dataset: xr.Dataset) -> None:
-    """The netCDF library reads what is cut off a classic file as zeros."""
-    if path.stat().st_size < sum(variable.nbytes for variable in dataset.variables.values()):
-        raise OSError("it is shorter than its header says")
-    with path.open("rb") as file:
-        if file.read(4) == b"CDF\x05":
-            return
-    from scipy.io import netcdf_file
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            netcdf_file(path, mmap=True).close()
-            return
-        except (ValueError, TypeError):
-            pass
-        gc.collect()  # scipy's half-read file warns as it goes
-    raise OSError("it is shorter than its header says")
 
 
 @functools.cache
