@@ -3,6 +3,7 @@
 import logging
 import shutil
 import time
+from functools import partial
 
 import dask.array
 import netCDF4
@@ -61,8 +62,7 @@ def workers(experiment):
     for count in (1, 2):
         options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
         with LocalCluster(n_workers=count, threads_per_worker=1, **options) as cluster:
-            wxlens.run(experiment | {"inits": {"end": START + 15 * DAY}}, scheduler=cluster)
-            seconds, results = timed(wxlens.run, experiment, scheduler=cluster)
+            ((seconds, results),) = race(partial(wxlens.run, experiment, scheduler=cluster), repeats=2)
         times.append(seconds)
         tables.append(results.table)
     assert tables[0].equals(tables[1])

@@ -9,6 +9,7 @@ import xarray as xr
 
 import wxlens
 from synthetic import area_mean, pick
+from wxlens.data.readers.netcdf_file import open_netcdf_file
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -216,3 +217,17 @@ def test_stations_as_their_own_truth_give_the_persistence_error(real_data):
     wide = table.pivot_table("value", "time", "station", observed=True).astype(float)
     expected = np.sqrt(np.nanmean((wide - wide.shift(-12, freq="h")) ** 2))
     assert pick(results, "rmse") == pytest.approx(expected, rel=1e-4)
+
+
+def test_remembered_netcdf_headers_give_what_xarray_reads(real_data, tmp_path):
+    odd = xr.Dataset(
+        {"t": (("x", "y"), np.array([[1, np.nan]], ">f4"), {"range": [1, 2], "names": ["a", "b"]}), "one": np.int8(3)},
+        {"x": ["Zürich"], "y": np.array([2**63, 1], "u8")},
+    )
+    odd.to_netcdf(tmp_path / "odd.nc", group="inner")
+    files = [(path, None) for path in sorted(real_data.rglob("*.nc"))] + [(tmp_path / "odd.nc", "inner")]
+    for path, group in files * 2:
+        with xr.open_dataset(path, engine="netcdf4", group=group, decode_cf=False) as expected:
+            found = open_netcdf_file(path, group)
+            xr.testing.assert_identical(found, expected.drop_indexes(list(expected.indexes)))
+            assert dict(found.dtypes) == dict(expected.dtypes)

@@ -1,15 +1,13 @@
 """The headers of a GRIB file's fields, read through ecCodes once and then kept in the user's cache."""
 
 import contextlib
-import hashlib
-import json
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from wxlens.data.errors import InputError
-from wxlens.data.paths import cache_folder, replacing
+from wxlens.data.readers.remembering import remembered
 from wxlens.data.times import MONTH, parse_time
 
 _INDEX_VERSION = 1
@@ -43,18 +41,7 @@ class Header(NamedTuple):
 
 
 def read_index(path: Path) -> list[Header]:
-    status = path.stat()
-    version = [_INDEX_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    cached = cache_folder("grib") / f"{hashlib.sha256(bytes(path.resolve())).hexdigest()}.json"
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        cached_version, rows = json.loads(cached.read_bytes())
-        if cached_version == version:
-            return [Header(*row) for row in rows]
-    headers = _scan(path)
-    # A cache that cannot be written costs time, not results.
-    with contextlib.suppress(OSError), replacing(cached) as partial:
-        partial.write_text(json.dumps([version, headers]))
-    return headers
+    return [Header(*row) for row in remembered("grib", path, _INDEX_VERSION, lambda: _scan(path))]
 
 
 def _scan(path: Path) -> list[Header]:

@@ -1,5 +1,6 @@
 """Local netCDF files, through the netCDF library."""
 
+import functools
 import gc
 import warnings
 from pathlib import Path
@@ -8,10 +9,26 @@ from typing import Any
 import xarray as xr
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
+from wxlens.data.readers.netcdf_headers import EDITION, dataset_of, header_of
+from wxlens.data.readers.remembering import remembered
+
 
 def open_netcdf_file(path: Path, group: str | None) -> xr.Dataset:
-    """Lazily, and with nothing decoded."""
+    """Lazily, and with nothing decoded. A file that was seen before is opened only when a field is read."""
     manager = xr.backends.CachingFileManager(_without_chunk_caches, path.absolute(), lock=NETCDF4_PYTHON_LOCK)
+    opened = functools.cache(lambda: _opened(manager, path, group))
+
+    def read(name: str, key: tuple[Any, ...]) -> Any:
+        with NETCDF4_PYTHON_LOCK, manager.acquire_context(needs_lock=False) as root:
+            variable = (root[group] if group and group.strip("/") else root).variables[name]
+            variable.set_auto_maskandscale(False)
+            return variable[key]
+
+    header = remembered("netcdf", path, [EDITION, group], lambda: header_of(opened()))
+    return opened() if header is None else dataset_of(header, read)
+
+
+def _opened(manager: Any, path: Path, group: str | None) -> xr.Dataset:
     store = xr.backends.NetCDF4DataStore(manager, group, mode="r")
     # Indexes would take a third of the time of opening a small file, and nothing is looked up by label.
     dataset = xr.open_dataset(store, engine="store", decode_cf=False, cache=False, create_default_indexes=False)
