@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wxlens.plugin import Measured, Part, Tile, member_mean
 from wxlens_climate import questions
-from wxlens_climate.significance import STIPPLING, TestedMetric, margin
+from wxlens_climate.significance import TestedMetric, margin
 from wxlens_climate.statistics import time_mean
 
 
@@ -43,7 +43,7 @@ class ClimateBias(TestedMetric):
                 significant=significant,
                 signed=True,
                 curve=True,
-                reading=f"Forecast minus truth. {STIPPLING}",
+                reading="Forecast minus truth.",
             ),
             "rmse_share": Part(
                 "Bias as a share of the RMSE",

@@ -41,8 +41,8 @@ class TrainingExposure(SeriesMetric):
         return chosen
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
-        limits = percentiles_of_tails(tile.truth, self.percentile)
-        return dict(zip(TAILS, shares_beyond(tile.history, limits), strict=True))
+        limits = tile.shared(percentiles_of_tails, tile.truth, self.percentile)
+        return dict(zip(TAILS, tile.shared(shares_beyond, tile.history, limits), strict=True))
 
     def finish(self, measured: Measured) -> Mapping[str, Part]:
         return {

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from wxlens.data import Floats
 from wxlens.plugin import Days, Measured, NotApplicable, Part, SeriesSubject, Tile
 from wxlens_climate import questions
-from wxlens_climate.significance import STIPPLING, TestedMetric, critical_t, margin
+from wxlens_climate.significance import TestedMetric, critical_t, margin
 from wxlens_climate.statistics import Years, time_mean, yearly_sums
 
 _WITHOUT = "_without_analysis"
@@ -55,7 +55,7 @@ class ClimateLag(TestedMetric):
         found = {"z": z, "yearly": yearly, "trend": 10 * _fit(yearly)[0]}
         errors = {"": tile.error} | ({} if tile.start_error is None else {_WITHOUT: tile.error - tile.start_error})
         for ending, error in errors.items():
-            bias = time_mean(error)
+            bias = tile.shared(time_mean, error)
             found[f"pointwise{ending}"] = self._closest(tile.subject, yearly, count, bias)
             found[f"bias{ending}"], found[f"daily{ending}"] = bias[:, None], error
         return found
@@ -99,7 +99,7 @@ class ClimateLag(TestedMetric):
                 None if ending and is_exact else points[f"pointwise{ending}"],
                 units="years",
                 significant=None if ending else self.significant(points["z"]),
-                reading=f"0 is the days evaluated, {subject.days}. Noise alone adds years. {STIPPLING * (not ending)}",
+                reading=f"0 is the days evaluated, {subject.days}. Noise alone adds years.",
             )
         for region in np.array(subject.places.regions)[~(trend_margin < np.abs(trend))]:
             subject.note(f"no regional climate lag in {region}, as the truth's trend there is not significant")

@@ -11,7 +11,6 @@ from wxlens.data import DAY, Floats, Values
 from wxlens.plugin import Days, SeriesMetric, SeriesSubject, Tile, member_mean
 from wxlens_climate.statistics import Moments, time_mean
 
-STIPPLING = "Stippled where the bias is significant."
 _FEWEST_DAYS = 10
 _HARMONICS = 3
 
@@ -31,28 +30,15 @@ class TestedMetric(SeriesMetric):
         return subject.history.on_dates_of(subject.days) & (self.test == "paper")
 
     def bias_and_z(self, tile: Tile) -> tuple[Floats, Floats]:
-        bias = time_mean(tile.error)
+        bias, subject = tile.shared(time_mean, tile.error), tile.subject
         if self.test != "paper":
-            return bias, bias / self.standard_error(tile.subject, tile.forecast, tile.truth, tile.subject.days)
+            of_errors = self.tests_errors(subject)
+            return bias, bias / tile.shared(standard_error, tile.forecast, tile.truth, subject.days, of_errors)
         variance = tile.once("variance within seasons", lambda: _variance_within_seasons(tile))
         return bias, bias / paper_standard_error(tile, variance)
 
-    def standard_error(
-        self, subject: SeriesSubject, forecast: Values, truth: Values, days: Days, pooled: bool = False
-    ) -> Floats:
-        """Of the difference between the means of `forecast[member, point, day]` and `truth[point, day]`.
-
-        With `pooled`, two samples are taken to vary alike, which steadies an estimate from few days.
-        """
-        if len(days) < _FEWEST_DAYS:
-            return np.full(len(truth), np.nan)
-        if self.test == "errors" or (self.test == "auto" and not subject.is_free_run):
-            return Moments.of(member_mean(forecast - truth), days).standard_error
-        members, observed = (_variance_of_mean(values, days) for values in (forecast, truth))
-        count, each = np.isfinite(members).sum(axis=0), member_mean(members)
-        if pooled:
-            each = observed = (count * each + observed) / (count + 1)
-        return np.asarray(np.sqrt(each / count + observed))
+    def tests_errors(self, subject: SeriesSubject) -> bool:
+        return self.test == "errors" or (self.test == "auto" and not subject.is_free_run)
 
     def significant(self, z: Values) -> NDArray[np.bool_]:
         from scipy.special import erfc
@@ -63,6 +49,22 @@ class TestedMetric(SeriesMetric):
 
             p[tested] = false_discovery_control(p[tested])
         return np.asarray(p < self.alpha)
+
+
+def standard_error(forecast: Values, truth: Values, days: Days, of_errors: bool, pooled: bool = False) -> Floats:
+    """Of the difference between the means of `forecast[member, point, day]` and `truth[point, day]`.
+
+    With `pooled`, two samples are taken to vary alike, which steadies an estimate from few days.
+    """
+    if len(days) < _FEWEST_DAYS:
+        return np.full(len(truth), np.nan)
+    if of_errors:
+        return Moments.of(member_mean(forecast - truth), days).standard_error
+    members, observed = (_variance_of_mean(values, days) for values in (forecast, truth))
+    count, each = np.isfinite(members).sum(axis=0), member_mean(members)
+    if pooled:
+        each = observed = (count * each + observed) / (count + 1)
+    return np.asarray(np.sqrt(each / count + observed))
 
 
 def _variance_within_seasons(tile: Tile) -> Floats:

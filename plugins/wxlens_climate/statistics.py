@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from wxlens.data import DAY, Floats, Indices, Values
-from wxlens.plugin import Days, read_only
+from wxlens.plugin import Days, Tile, read_only
 
 TAILS = ("cold", "hot")
 Percentile = Annotated[float, Field(gt=0, le=50)]
@@ -104,15 +104,16 @@ def percentiles_of_tails(values: Values, percentile: float) -> Floats:
     return quantiles(values, np.array([percentile, 100 - percentile]) / 100)
 
 
-def tails_by_season(values: Values, percentile: float, edges: Indices) -> tuple[Floats, Floats]:
+def tails_by_season(values: Values, percentile: float, edges: tuple[int, ...]) -> tuple[Floats, Floats]:
     """Limits and means `[tail, ..., season]`. Days count by rank, so that rounding, which ties them, thins no tail."""
-    limits, means = _kernels().tails(_rows(values), percentile / 100, edges).reshape(2, 2, *values.shape[:-1], -1)
+    found = _kernels().tails(_rows(values), percentile / 100, np.array(edges))
+    limits, means = found.reshape(2, 2, *values.shape[:-1], -1)
     return limits, means
 
 
-def tail_means(values: Values, percentile: float) -> Floats:
+def tail_means(tile: Tile, values: Values, percentile: float) -> Floats:
     """`[tail, ...]`."""
-    return tails_by_season(values, percentile, np.array([0, values.shape[-1]]))[1][..., 0]
+    return tile.shared(tails_by_season, values, percentile, (0, values.shape[-1]))[1][..., 0]
 
 
 def shares_beyond(values: Values, limits: Floats) -> Floats:
@@ -127,7 +128,7 @@ def stretches(days: Days) -> tuple[Days, Indices]:
     return Days(days.times[firsts]), np.append(firsts, len(days))
 
 
-def tail_influence(values: Values, limits: Floats, edges: Indices, percentile: float, days: Days) -> Values:
+def tail_influence(values: Values, limits: Floats, edges: tuple[int, ...], percentile: float, days: Days) -> Values:
     """Series `[tail, ..., stretch]` whose means vary from sample to sample as the tails' means do.
 
     A day's influence is the limit, plus its excess over the tail's share. `limits[tail, ..., season]` hold between
@@ -135,7 +136,7 @@ def tail_influence(values: Values, limits: Floats, edges: Indices, percentile: f
     """
     rows = _rows(values)
     by_row = limits.reshape(2, len(rows), -1)
-    series: Values = _kernels().tail_influence(rows, by_row, edges, percentile / 100, stretches(days)[1])
+    series: Values = _kernels().tail_influence(rows, by_row, np.array(edges), percentile / 100, stretches(days)[1])
     return series.reshape(2, *values.shape[:-1], -1)
 
 

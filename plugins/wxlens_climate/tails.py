@@ -10,9 +10,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from wxlens.data import Floats, Values
-from wxlens.plugin import Days, Lines, Measured, Outcome, Part, Tile, member_mean
+from wxlens.plugin import Lines, Measured, Outcome, Part, Tile, member_mean
 from wxlens_climate import questions
-from wxlens_climate.significance import STIPPLING, TestedMetric, margin, paper_standard_error
+from wxlens_climate.significance import TestedMetric, margin, paper_standard_error, standard_error
 from wxlens_climate.statistics import (
     TAILS,
     Moments,
@@ -52,9 +52,10 @@ class TailBias(TestedMetric):
     """Take the percentiles of each year's season apart, not of the whole period."""
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
-        subject, days, starts = tile.subject, tile.subject.days, stretches(tile.subject.days)[0]
-        forecast, truth = self._tails(tile.forecast, days), self._tails(tile.truth, days)
-        variances = member_mean(Moments.of(tile.forecast, days).variance), Moments.of(tile.truth, days).variance
+        days, starts, of_errors = tile.subject.days, stretches(tile.subject.days)[0], self.tests_errors(tile.subject)
+        forecast, truth = (self._tails(tile, values) for values in (tile.forecast, tile.truth))
+        observed = tile.shared(Moments.of, tile.truth, days)
+        variances = member_mean(Moments.of(tile.forecast, days).variance), observed.variance
         found: dict[str, NDArray[Any]] = {
             "std_ratio": np.sqrt(variances[0] / variances[1]),
             "variances": np.column_stack(variances),
@@ -66,17 +67,18 @@ class TailBias(TestedMetric):
                 variance = tile.once(("tail variance", self.percentile), lambda: self._tail_variances(tile))[at]
                 error = paper_standard_error(tile, variance, gap=100 / self.percentile)
             else:
-                error = self.standard_error(subject, forecast.series[at], truth.series[at], starts, pooled=True)
+                error = standard_error(forecast.series[at], truth.series[at], starts, of_errors, pooled=True)
             found[tail] = member_mean(forecast.means[at]) - truth.means[at]
             found[f"{tail} z"] = found[tail] / error
             found[f"{tail} series"] = member_mean(forecast.series[at] - truth.series[at])
         return found
 
-    def _tails(self, values: Values, days: Days) -> _Tails:
+    def _tails(self, tile: Tile, values: Values) -> _Tails:
+        days = tile.subject.days
         edges = np.unique(year_edges(days.season_year)) if self.per_season else np.array([0, len(days)])
-        limits, means = tails_by_season(values, self.percentile, edges)
+        limits, means = tile.shared(tails_by_season, values, self.percentile, seasons := tuple(edges.tolist()))
         weights = np.diff(edges) * np.isfinite(means)
-        series = tail_influence(values, limits, edges, self.percentile, days)
+        series = tile.shared(tail_influence, values, limits, seasons, self.percentile, days)
         return _Tails(np.nansum(weights * means, axis=-1) / weights.sum(axis=-1), series)
 
     def _tail_variances(self, tile: Tile) -> list[Floats]:
@@ -97,7 +99,7 @@ class TailBias(TestedMetric):
                 significant=self.significant(points[f"{tail} z"]),
                 signed=True,
                 curve=True,
-                reading=f"Forecast minus truth, each over its own days. {STIPPLING}",
+                reading="Forecast minus truth, each over its own days.",
             )
             for tail, days in zip(TAILS, ("coldest", "hottest"), strict=True)
         }

@@ -76,14 +76,13 @@ class Warming(SeriesMetric):
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
         own = _own_months(tile.subject)
-        forecast, truth = (tail_means(values, self.percentile) for values in (tile.forecast, tile.truth))
+        forecast, truth = (tail_means(tile, values, self.percentile) for values in (tile.forecast, tile.truth))
         cold, hot = forecast - truth[:, None]
-        changes = tile.once(
-            (self.model_dump_json(), own), lambda: self._changes(tile.history, tile.subject.history, own)
-        )
-        return changes | {"bias": time_mean(tile.error), "tail bias": member_mean(cold - hot)}
+        changes = tile.once((self.model_dump_json(), own), lambda: self._changes(tile, own))
+        return changes | {"bias": tile.shared(time_mean, tile.error), "tail bias": member_mean(cold - hot)}
 
-    def _changes(self, history: Values, days: Days, own: tuple[int, ...]) -> dict[str, Floats]:
+    def _changes(self, tile: Tile, own: tuple[int, ...]) -> dict[str, Floats]:
+        history, days = tile.history, tile.subject.history
         periods, changes = self._periods(days, own), {}
         for name, months in self._seasons(own).items():
             if not _covers(days, months, periods):
@@ -96,7 +95,7 @@ class Warming(SeriesMetric):
                 )
                 total, count = yearly_sums(values := np.ascontiguousarray(values), years)
                 means.append(total.sum(axis=-1) / count.sum(axis=-1))
-                tails += [tail_means(values, self.percentile)] if months == own else []
+                tails += [tail_means(tile, values, self.percentile)] if months == own else []
             changes[name] = means[1] - means[0]
             if tails:
                 cold, hot = tails[1] - tails[0]

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import wxlens
 from climate.records import issued, record, red_noise, winters
@@ -30,7 +31,8 @@ def scores(forecast=FORECAST, truth=TRUTH):
 @pytest.fixture
 def little_memory(monkeypatch):
     monkeypatch.setattr(arrays, "SLAB_BYTES", 40_000)
-    monkeypatch.setattr(spill, "_BOX_BYTES", 150_000)
+    monkeypatch.setattr(spill, "_BOX_BYTES", 60_000)
+    monkeypatch.setattr(spill, "_PART_BYTES", 150_000)
     monkeypatch.setattr(spool, "_BATCH_BYTES", 20_000)
     monkeypatch.setattr(series_store, "_TILE_BYTES", 300_000)
 
@@ -38,17 +40,37 @@ def little_memory(monkeypatch):
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 @pytest.mark.parametrize("chunks", [(100, 10, 14), (len(TIMES), 4, 4), (400, 3, 14)])
 def test_any_chunking_gives_the_same_and_decodes_each_chunk_once(chunks, tmp_path, monkeypatch, request):
-    expected, decoded, decode = scores(), collections.Counter(), zarr_store._Chunks._decode
+    expected, decoded, decode = scores(), collections.Counter(), zarr_store._Chunks._place
     TRUTH.transpose("lon", "time", "lat").to_zarr(
         tmp_path / "truth.zarr", encoding={"t2m": {"chunks": np.roll(chunks, 1).tolist()}}
     )
     FORECAST.to_zarr(tmp_path / "model.zarr", encoding={"t2m": {"chunks": (200, 2, 5, 5)}})
     request.getfixturevalue("little_memory")
     monkeypatch.setattr(
-        zarr_store._Chunks, "_decode", lambda self, path, *rest: (decoded.update([path]), decode(self, path, *rest))
+        zarr_store._Chunks, "_place", lambda self, at, *rest: (decoded.update([(self, at)]), decode(self, at, *rest))
     )
     pd.testing.assert_frame_equal(scores(tmp_path / "model.zarr", tmp_path / "truth.zarr"), expected, rtol=1e-9)
     assert set(decoded.values()) == {1}
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("options", [{}, {"grid": 30}, {"variables": "baroclinicity850"}])
+def test_chunks_outside_the_regions_are_skipped_only_where_nothing_needs_them(options, tmp_path, monkeypatch, request):
+    box = {"name": "box", "lat": [0, 40], "lon": [40, 130]}
+    options = {"metrics": "climate_bias", "regions": [box]} | options
+    members = xr.concat([FORECAST, FORECAST[::-1].assign_coords(init_time=FORECAST.init_time)], "member")
+    forecast, truth = members.rename("t850"), TRUTH[:, ::-1].transpose("lon", "time", "lat").rename("t850")
+    expected, decoded, decode = wxlens.score({"A": forecast}, truth, **options).table, set(), zarr_store._Chunks._place
+    truth.to_zarr(tmp_path / "truth.zarr", encoding={"t850": {"chunks": (2, len(TIMES), 2)}})
+    forecast.to_zarr(tmp_path / "A.zarr", encoding={"t850": {"chunks": (1, 300, 2, 2, 2)}})
+    request.getfixturevalue("little_memory")
+    monkeypatch.setattr(spill, "_BOX_BYTES", 1)
+    monkeypatch.setattr(
+        zarr_store._Chunks, "_place", lambda self, at, *rest: (decoded.add(at), decode(self, at, *rest))
+    )
+    found = wxlens.score(tmp_path / "A.zarr", tmp_path / "truth.zarr", **options).table
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
+    assert (sum(len(at) == 3 for at in decoded) < 35) == (len(options) == 2)
 
 
 @pytest.mark.usefixtures("little_memory")
@@ -128,5 +150,5 @@ def test_tail_means_against_sorting(seed):
             ranks = np.arange(len(ordered))
             count = max(1, (ranks < np.round(np.percentile(ranks, percentile), 6)).sum())
             expected.append([ordered[:count].mean(), ordered[-count:].mean()])
-        found = statistics.tail_means(values, percentile).T
+        found = statistics.tails_by_season(values, percentile, (0, days))[1][..., 0].T
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-7 * np.nanmax(abs(values)))

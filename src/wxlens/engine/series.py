@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wxlens.data import InputError, Seconds, format_duration
+from wxlens.data import Grid, InputError, Seconds, format_duration
 from wxlens.data.errors import count
 from wxlens.data.readers.arrays import forget_slabs
 from wxlens.data.readers.spill import spilling
@@ -175,7 +176,7 @@ class SeriesStudy(Study):
         self._store.create(folder)
         for number, source in enumerate(self._sources):
             jobs = [(folder, number, job) for job in range(len(source.steps))]
-            with spilling(folder, room // 2):
+            with spilling(folder, room // 2, self._wanted_of(source)):
                 # The first alone, so that all threads share the decoding of a source that is chunked by space.
                 done = (own for part in (jobs[:1], jobs[1:]) for own in self.spread(self.spool, part, source.at_once))
                 for steps, spooled in zip(source.steps, done, strict=True):
@@ -187,6 +188,17 @@ class SeriesStudy(Study):
                     self._reported = 0
             forget_slabs()
         return written, failures
+
+    def _wanted_of(self, source: Batches | FreeRun) -> tuple[Grid, NDArray[np.bool_]] | None:
+        """The points measured, unless a model or a derived variable, such as a gradient, may read beyond them."""
+        inputs = self._inputs
+        sources = [*inputs.forecasts.values(), *inputs.truths.values(), *inputs.initials.values()]
+        if isinstance(source, FreeRun) or source.rollout:
+            return None
+        for plan in self._plans:
+            if source.series[0] in plan.series.values() and all(plan.variable in own.names for own in sources):
+                return plan.places.grid, np.isin(np.arange(plan.places.grid.size), plan.places.points)
+        return None
 
     def _report(self, steps: int) -> None:
         """From within a long job. On a cluster it reaches nobody, and the job counts when it is done."""

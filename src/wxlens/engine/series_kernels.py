@@ -2,30 +2,38 @@
 
 import numpy as np
 
-from wxlens.data import Floats, Indices, Values, compiled
+from wxlens.data import Floats, Indices, Values, compiled, inlined
 
 _BLOCK = 16
 
 
+@inlined
+def _finite(value: np.float32) -> np.float32:
+    return value if abs(value) < np.inf else np.float32(np.nan)
+
+
 @compiled
-def by_tile(fields: Values, points: Indices, size: int) -> Values:
-    """The `points` of `fields[field, point]` as float32, in one `[field, point]` for each tile of that `size`."""
-    out = np.empty(len(fields) * len(points), np.float32)
+def by_tile(fields: Values, points: Indices, size: int, out: Values) -> Values:
+    """The ascending `points` of `fields[field, point]` as float32, in a `[field, point]` for each tile."""
     for field in range(len(fields)):
         values = fields[field]
         for first in range(0, len(points), size):
             own = points[first : first + size]
             target = out[first * len(fields) + field * len(own) :]
-            for at in range(len(own)):
-                value = np.float32(values[np.uintp(own[at])])
-                target[at] = value if abs(value) < np.inf else np.nan
+            # Points in a row are copied in vectors.
+            if own[-1] - own[0] < len(own):
+                row = values[own[0] :]
+                for at in range(len(own)):
+                    target[at] = _finite(np.float32(row[at]))
+            else:
+                for at in range(len(own)):
+                    target[at] = _finite(np.float32(values[np.uintp(own[at])]))
     return out
 
 
 @compiled
-def transposed(values: Values) -> Values:
+def transposed(values: Values, out: Values) -> Values:
     rows, columns = values.shape
-    out = np.empty((columns, rows), np.float32)
     for first in range(0, rows, _BLOCK):
         block = values[first : first + _BLOCK]
         for column in range(columns):

@@ -58,7 +58,9 @@ class TileStore:
         from wxlens.engine.series_kernels import by_tile
 
         tiling, number = self._tilings[daily], self._numbers[daily]
-        tiled = by_tile(read_only(values).reshape(-1, values.shape[-1]), tiling.points, tiling.size)
+        fields = read_only(values).reshape(-1, values.shape[-1])
+        # Unlike numba's, NumPy's large arrays come in huge pages, which are far quicker to touch.
+        tiled = by_tile(fields, tiling.points, tiling.size, np.empty(len(fields) * len(tiling.points), np.float32))
         try:
             with (folder / str(number)).open("r+b") as file:
                 file.seek(first * tiled.nbytes // len(values))
@@ -80,4 +82,4 @@ class TileStore:
             for _, first, days in batches:
                 file.seek(4 * members * (first * points + days * tile.start))
                 file.readinto(values[first : first + days].data)
-        return read_only(transposed(values).reshape(members, -1, len(values)))
+        return read_only(transposed(values, np.empty(values.shape[::-1], np.float32)).reshape(members, -1, len(values)))

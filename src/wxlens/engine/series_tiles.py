@@ -55,6 +55,7 @@ class TileWork:
         """The gaps of `rollouts` are failures, which take no day from the other forecasts."""
         self._plan, self._reader, self._rollouts = plan, _Reader(plan.series, read), rollouts
         self._weights, self._found = read_only(plan.places.weights[:, tile]), Measurements()
+        self._shared: dict[Hashable, Any] = {}
 
     def measure(self) -> Measurements:
         with np.errstate(all="ignore"):
@@ -71,7 +72,7 @@ class TileWork:
             analysis, observed = (self._reader.on(series, meeting.start_days) for series in pairing.at_start)
             start_error = member_mean(analysis - observed)
         history, shared = self._reader.history(pairing.truth, subject.history)
-        return Tile(subject, forecast, truth, history, start_error, shared)
+        return Tile(subject, forecast, truth, history, start_error, shared, self._shared)
 
     def _keep(self, key: Key, arrays: Mapping[str, NDArray[Any]]) -> None:
         from wxlens.engine.series_kernels import weighted_sums
@@ -90,11 +91,9 @@ class TileWork:
         pairs, lacking, unknown = {}, {}, {}
         for name in meeting.forecasts:
             pairing = self._plan.pairings[name]
-            forecast, truth = (
-                self._reader.on(own, meeting.days.times) for own in (pairing.leads[meeting.lead_day], pairing.truth)
-            )
-            pairs[name] = forecast, truth[0]
-            lacking[name], unknown[name] = np.isnan(forecast).all(axis=0), np.isnan(truth[0])
+            forecast = self._reader.on(pairing.leads[meeting.lead_day], meeting.days.times)
+            truth, unknown[name] = self._reader.truth(pairing.truth, meeting.days.times)
+            pairs[name], lacking[name] = (forecast, truth), np.isnan(forecast).all(axis=0)
         joint = functools.reduce(
             np.logical_or, [*unknown.values(), *(own for name, own in lacking.items() if name not in self._rollouts)]
         )
@@ -115,6 +114,7 @@ class _Reader:
     def __init__(self, series: Mapping[Daily, Daily], read: Callable[[Daily], Values]) -> None:
         self._series, self._read = series, read
         self._whole: dict[Daily, Values] = {}
+        self._truths: dict[tuple[Daily, bytes], tuple[Values, NDArray[np.bool_]]] = {}
         self._histories: dict[tuple[Daily, Days], tuple[Values, dict[Hashable, Any]]] = {}
 
     def on(self, series: Daily, days: Seconds) -> Values:
@@ -127,6 +127,12 @@ class _Reader:
             return np.where(lacking, np.nan, values.take(at, axis=-1))
         in_a_row = len(at) and at[-1] - at[0] < len(at)
         return read_only(values[..., at[0] : at[-1] + 1] if in_a_row else values.take(at, axis=-1))
+
+    def truth(self, series: Daily, days: Seconds) -> tuple[Values, NDArray[np.bool_]]:
+        """`[point, day]` and its gaps. For the same days it is the same array, so that metrics share work on it."""
+        if (key := (series, days.tobytes())) not in self._truths:
+            self._truths[key] = (values := self.on(series, days)[0]), np.isnan(values)
+        return self._truths[key]
 
     def history(self, truth: Daily, days: Days) -> tuple[Values, dict[Hashable, Any]]:
         """The values, and a place for what metrics compute of them."""

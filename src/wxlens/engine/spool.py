@@ -37,7 +37,8 @@ class Batches:
     """The series of one stored field or one model. Each start is in one batch, so it is decoded or run only once."""
 
     def __init__(self, name: str, series: Sequence[Daily], rollout: Rollout | None = None) -> None:
-        self.name, self._rollout, largest = name, rollout, max(daily.bytes_per_day for daily in series)
+        self.name, self.series, self.rollout = name, series, rollout
+        largest = max(daily.bytes_per_day for daily in series)
         starts = np.unique(np.concatenate([daily.start_days for daily in series]))
         edges = np.append(starts[:: max(1, _BATCH_BYTES // largest)], starts[-1] + 1)
         self._cuts = {daily: np.searchsorted(daily.start_days, edges).tolist() for daily in series}
@@ -48,7 +49,7 @@ class Batches:
     def spool(self, job: int, write: Write, progress: Progress) -> Spooled:
         batch = {daily: slice(*cuts[job : job + 2]) for daily, cuts in self._cuts.items()}
         spooled = Spooled([write(daily, batch[daily].start, values) for daily, values in read_means(batch)])
-        if rollout := self._rollout:
+        if rollout := self.rollout:
             rows = ((daily.field.cases, daily.rows[days, 0]) for daily, days in batch.items())
             starts = {start for cases, own in rows for start in cases.init[own].tolist()}
             spooled.failures = {start: rollout.failures[start] for start in starts if start in rollout.failures}

@@ -19,6 +19,12 @@ class Days:
     times: Seconds
     """The midnight that begins each day, ascending. There may be gaps."""
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Days) and (self is other or np.array_equal(self.times, other.times))
+
+    def __hash__(self) -> int:
+        return hash((len(self), *self.times[:1].tolist()))
+
     def __len__(self) -> int:
         return len(self.times)
 

@@ -139,7 +139,7 @@ def _map(name: str, entries: Sequence[_Entry], whose: str = "") -> Map:
         name,
         on_map(values, places.grid, first.units, part.title, **labels),
         title=f"{part.title}{whose}{first.when}",
-        reading=part.reading,
+        reading=part.reading + " Stippled where the bias is significant." * (part.significant is not None),
         variable=first.subject.variable,
         panels=tuple(labels),
         captions=xr.DataArray(captions.astype(str), labels, tuple(labels)),

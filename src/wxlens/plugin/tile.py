@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -74,11 +73,21 @@ class Tile:
     start_error: Values | None
     """`[point, day]`: the ensemble mean's error at lead 0 of each day's start, if the metric asked for it."""
     _of_history: dict[Hashable, Any] = field(default_factory=dict)
+    _of_tile: dict[Hashable, Any] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def error(self) -> Values:
         """`[point, day]`: the ensemble mean minus the truth."""
-        return member_mean(self.forecast - self.truth)
+        return self.shared(_error, self.forecast, self.truth)
+
+    def shared(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """A call that is made once for all metrics, forecasts and leads that pass the very same arrays."""
+        key = (function, *(id(each) if isinstance(each, np.ndarray) else each for each in arguments))
+        if key not in self._of_tile:
+            # Holding the arrays keeps their ids from being used again.
+            self._of_tile[key] = function(*arguments), arguments
+        result: Result = self._of_tile[key][0]
+        return result
 
     def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """For work on `history` alone, which is then shared by all the forecasts and leads with the same history."""
@@ -86,6 +95,10 @@ class Tile:
             self._of_history[key] = compute()
         result: Result = self._of_history[key]
         return result
+
+
+def _error(forecast: Values, truth: Values) -> Values:
+    return member_mean(forecast - truth)
 
 
 def member_mean(values: NDArray[Any]) -> Values:

@@ -1,5 +1,6 @@
 """Reading chosen cases from an array of any dimension order and chunking, with as few copies as it allows."""
 
+import functools
 import itertools
 import math
 import threading
@@ -15,6 +16,7 @@ from wxlens.data.errors import InputError
 from wxlens.data.fields import label_rows
 from wxlens.data.grids.base import Indices, Values
 from wxlens.data.parallel import lock_for
+from wxlens.data.readers.space import Space
 from wxlens.data.readers.spill import Box, Spill, may_spill, spill_of
 
 SLAB_BYTES = 512 << 20
@@ -41,8 +43,8 @@ def _slab_allowance(reader: object) -> int:
 class FieldArray:
     """A variable seen as `[outer dimensions..., member, point]`, where the outer ones are times and levels."""
 
-    def __init__(self, variable: xr.Variable, member: str | None, space: tuple[str, ...], path: str) -> None:
-        self._variable, self._path = variable, path
+    def __init__(self, variable: xr.Variable, member: str | None, where: Space, path: str) -> None:
+        self._variable, self._path, self._grid, space = variable, path, where.grid, where.dims
         self._inner = (*([member] if member else []), *space)
         self.outer = tuple(str(dim) for dim in variable.dims if dim not in self._inner)
         self._field_shape = (variable.sizes[member] if member else 1, math.prod(variable.sizes[dim] for dim in space))
@@ -159,7 +161,8 @@ class FieldArray:
 
         spill = spill_of(
             (self._key, *corner.tolist()),
-            lambda folder: Spill(int(extent.prod()), shape, self._inner_chunk, self.dtype, decode, folder),
+            self._grid,
+            functools.partial(Spill, int(extent.prod()), shape, self._inner_chunk, self.dtype, decode),
         )
         return spill.read(np.ravel_multi_index(tuple(within), tuple(extent)))
 

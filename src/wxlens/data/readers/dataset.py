@@ -111,7 +111,7 @@ class _Reader:
         space, timing = self._spaces[key], self._timing(axes)
         member, members = self._members(axes, timing)
         trimmed = variable.isel(space.trim) if space.trim else variable
-        array = FieldArray(trimmed, member, space.dims, self.path)
+        array = FieldArray(trimmed, member, space, self.path)
 
         layers = list(self.layers.of(name, axes, (*timing.dims, *space.dims)))
         if not layers:
@@ -133,7 +133,7 @@ class _Reader:
         @functools.cache
         def array_of(*some: int) -> FieldArray:
             chosen = slice(some[0], some[-1] + 1) if some[-1] - some[0] == len(some) - 1 else list(some)
-            return FieldArray(trimmed.isel({member: chosen}), member, space.dims, self.path)
+            return FieldArray(trimmed.isel({member: chosen}), member, space, self.path)
 
         def member_reader(layer: Mapping[str, int], some: Sequence[int]) -> Callable[[Indices], Values]:
             return functools.partial(read, array_of(*some), layer)

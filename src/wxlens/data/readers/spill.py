@@ -6,59 +6,84 @@ instead decoded once, into a temporary file from which single fields can be put 
 
 import itertools
 import math
+import os
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cachetools
 import numpy as np
+from numpy.typing import NDArray
 
 from wxlens.data.errors import InputError
-from wxlens.data.grids.base import Indices, Values
+from wxlens.data.grids.base import Grid, Indices, Values
+from wxlens.data.parallel import parallel_map
 
-_BOX_BYTES = 64 << 20
+_BOX_BYTES = 8 << 20
+_PART_BYTES = 64 << 20
+_PARTS_AT_ONCE = 4
 _MOST_FILES = 128
 
 Box = tuple[slice, ...]
-_places: list[tuple[Path, cachetools.LRUCache[Hashable, "Spill"]]] = []
+Mask = NDArray[np.bool_]
+
+
+class _Room(NamedTuple):
+    folder: Path
+    spills: cachetools.LRUCache[Hashable, "Spill"]
+    wanted: tuple[Grid, Mask] | None
+
+
+_room: ContextVar[_Room | None] = ContextVar("room", default=None)
 _lock = threading.Lock()
 
 
 @contextmanager
-def spilling(folder: Path, room: int) -> Iterator[None]:
-    """Lets readers use up to `room` bytes in `folder`, which are freed at the end."""
-    cache = cachetools.LRUCache[Hashable, Spill](room, getsizeof=lambda spill: max(spill.size, room // _MOST_FILES))
-    with _lock:
-        _places.append((folder, cache))
+def spilling(folder: Path, room: int, wanted: tuple[Grid, Mask] | None = None) -> Iterator[None]:
+    """Lets readers use up to `room` bytes in `folder`, which are freed at the end.
+
+    Of an array with the same points as the grid that is `wanted`, those outside the mask may be read as NaN.
+    """
+    spills = cachetools.LRUCache[Hashable, Spill](room, getsizeof=lambda spill: max(spill.size, room // _MOST_FILES))
+    token = _room.set(_Room(folder, spills, wanted))
     try:
         yield
     finally:
-        with _lock:
-            _places[:] = [place for place in _places if place[1] is not cache]
-            cache.clear()
+        _room.reset(token)
+        spills.clear()
 
 
 def may_spill(size: int) -> bool:
-    with _lock:
-        return bool(_places) and size <= _places[-1][1].maxsize
+    return (room := _room.get()) is not None and size <= room.spills.maxsize
 
 
-def spill_of(key: Hashable, make: Callable[[Path | None], "Spill"]) -> "Spill":
+def spill_of(key: Hashable, grid: Grid, make: Callable[[Path, Mask], "Spill"]) -> "Spill":
+    room = _room.get()
+    assert room is not None
     with _lock:
-        if not _places:
-            return make(None)
-        folder, cache = _places[-1]
-        if key not in cache:
-            cache[key] = make(folder)
-        return cache[key]
+        if key not in room.spills:
+            reorder = room.wanted and room.wanted[0].reordering(grid)
+            mask = reorder(room.wanted[1]) if room.wanted and reorder else np.ones(grid.size, bool)
+            room.spills[key] = make(room.folder, mask)
+        return room.spills[key]
+
+
+class _Part(NamedTuple):
+    """Some boxes' wanted values, which lie together in the file as `[case, value]`."""
+
+    boxes: list[Box]
+    places: Indices
+    """Of those values in the flattened field."""
+    offset: int
 
 
 class Spill:
-    """Some cases of an array, in boxes of whole chunks. `decode` gives a box as `[case, field's dimensions...]`."""
+    """Some cases of an array. `decode` gives a box of whole chunks as `[case, field's dimensions...]`."""
 
     def __init__(
         self,
@@ -67,42 +92,61 @@ class Spill:
         chunk: Sequence[int],
         dtype: Any,
         decode: Callable[[Box], Values],
-        folder: Path | None,
+        folder: Path,
+        wanted: Mask,
     ) -> None:
-        self._cases, self._shape, self._dtype, self._decode = cases, tuple(shape), np.dtype(dtype), decode
-        self.size = cases * math.prod(shape) * self._dtype.itemsize
-        extent = list(chunk)
-        for axis in reversed(range(len(shape))):
-            fitting = _BOX_BYTES // (cases * math.prod(extent) * self._dtype.itemsize)
-            extent[axis] = min(shape[axis], extent[axis] * max(1, fitting))
-        cuts = [[slice(at, at + step) for at in range(0, size, step)] for size, step in zip(shape, extent, strict=True)]
-        self._boxes: list[Box] = list(itertools.product(*cuts))
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (it lives as long as any reader holds this)
-        weakref.finalize(self, self._file.close)
-        self._lock, self._filled = threading.Lock(), False
+        self._cases, self._dtype, self._decode = cases, np.dtype(dtype), decode
+        self._wanted = np.resize(wanted, shape)
+        per_value, numbers = cases * self._dtype.itemsize, np.arange(self._wanted.size).reshape(shape)
+        boxes = [box for box in _boxes(shape, chunk, _BOX_BYTES // per_value) if self._wanted[box].any()]
+        places = [numbers[box][self._wanted[box]] for box in boxes]
+        offsets = list(itertools.accumulate((per_value * len(own) for own in places), initial=0))
+        self._parts = [
+            _Part([boxes[at] for at in own], np.concatenate([places[at] for at in own]), offsets[own[0]])
+            for _, group in itertools.groupby(range(len(boxes)), lambda at: offsets[at] // _PART_BYTES)
+            for own in [list(group)]
+        ]
+        self.size = offsets[-1]
+        handle, name = tempfile.mkstemp(dir=folder)
+        os.close(handle)
+        self._path, self._lock, self._filled = Path(name), threading.Lock(), False
+        weakref.finalize(self, self._path.unlink, missing_ok=True)
 
-    def _fill(self) -> None:
-        self._file.seek(0)
-        for box in self._boxes:
-            values = np.ascontiguousarray(self._decode(box), self._dtype)
-            try:
-                self._file.write(values.data)
-            except OSError as error:
-                raise InputError(
-                    f"Cannot keep decoded chunks: {error.strerror}. Choose another output folder."
-                ) from None
-        self._filled = True
+    def _fill(self, part: _Part) -> None:
+        columns = [
+            self._decode(box).reshape(self._cases, -1).compress(self._wanted[box].ravel(), 1) for box in part.boxes
+        ]
+        try:
+            with self._path.open("r+b") as file:
+                file.seek(part.offset)
+                file.write(np.concatenate(columns, axis=1, dtype=self._dtype).data)
+        except OSError as error:
+            raise InputError(f"Cannot keep decoded chunks: {error.strerror}. Choose another output folder.") from None
 
     def read(self, cases: Indices) -> Values:
-        out, offset = np.empty((len(cases), *self._shape), self._dtype), 0
+        """`[case, value]`."""
+        from wxlens.data.readers.spill_kernel import scatter
+
+        with self._lock:
+            if not self._filled:
+                parallel_map(self._fill, self._parts, threads=_PARTS_AT_ONCE)
+                self._filled = True
+        out = np.full((len(cases), self._wanted.size), np.nan, self._dtype)
         runs = [0, *(np.flatnonzero(np.diff(cases) != 1) + 1).tolist(), len(cases)]
-        for box in self._boxes:
-            piece = np.empty_like(out[:, *box], order="C")
-            with self._lock:
-                if not self._filled:
-                    self._fill()
+        with self._path.open("rb", buffering=0) as file:
+            for _, places, offset in self._parts:
+                piece = np.empty((len(cases), len(places)), self._dtype)
                 for first, last in itertools.pairwise(runs):
-                    self._file.seek(offset + int(cases[first]) * piece[0].nbytes)
-                    self._file.readinto(piece[first:last].data)
-            out[:, *box], offset = piece, offset + self._cases * piece[0].nbytes
+                    file.seek(offset + int(cases[first]) * piece[0].nbytes)
+                    file.readinto(piece[first:last].data)
+                scatter(piece, places, out)
         return out
+
+
+def _boxes(shape: Sequence[int], chunk: Sequence[int], most_values: int) -> Iterator[Box]:
+    """Of whole chunks, and of as many small ones as hold `most_values`."""
+    extent = list(chunk)
+    for axis in reversed(range(len(shape))):
+        extent[axis] = min(shape[axis], extent[axis] * max(1, most_values // math.prod(extent)))
+    cuts = [[slice(at, at + step) for at in range(0, size, step)] for size, step in zip(shape, extent, strict=True)]
+    return itertools.product(*cuts)
