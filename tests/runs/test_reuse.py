@@ -155,9 +155,10 @@ def test_results_that_were_half_moved_in_open_whole(study, monkeypatch, moved, e
     (out / "mine.txt").write_text("kept")
 
     def dying(path, target):
-        calls.append(path.name)
-        if len(calls) == moved + 1:
-            raise ending
+        if Path(target).parent == out:
+            calls.append(path.name)
+            if len(calls) == moved + 1:
+                raise ending
         return replace(path, target)
 
     with monkeypatch.context() as patch:
