@@ -4,6 +4,7 @@ The data is simulated: 45 winters of daily truth at 1°, and five winters of two
 The larger case takes up to 25 GB of disk.
 """
 
+import os
 import shutil
 import time
 
@@ -67,6 +68,8 @@ def write_case(folder, rows, by_space):
     for name, offset in MODELS.items():
         coords = {"init_time": starts, "lead_time": LEADS}
         write_store(folder / f"{name}.zarr", coords, years(starts[:, None] + LEADS), offset, rows, by_space)
+    # Or the timed run would share the disk with the writing of its own input.
+    os.sync()
     return folder
 
 
@@ -128,15 +131,11 @@ def with_xarray(folder):
 
 
 def timed(folder, regions):
-    """In a fresh process, after a small case has loaded the libraries and kernels."""
-    with_wxlens(folder.with_name("small"), ["global"])
-    began = time.perf_counter()
-    with_wxlens(folder, regions)
-    return time.perf_counter() - began
+    ((seconds, _),) = race(lambda: with_wxlens(folder, regions), repeats=2)
+    return seconds
 
 
 def measure(scratch, rows=180):
-    write_case(scratch / "small", 6, by_space=True)
     for by_space in (False, True):
         chunked = f"chunked by {'space' if by_space else 'time'}"
         folder = write_case(scratch / "case", rows, by_space)
