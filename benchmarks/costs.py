@@ -89,31 +89,35 @@ def readers(scratch):
 
 
 def trained(name, truth, folder):
-    if name not in ("graphcast", "sfno"):
+    if name not in ("graphcast", "sfno", "graphdop"):
         return {}
     training = {"model": name, "data": truth, "variables": "t2m", "iterations": 1, "validation": False}
     return {"checkpoint": str(wxlens.train(training, output=folder / name).checkpoints[0])}
 
 
 def histories(scratch):
-    for size, rows in (("small", 19), ("large", 121)):
-        (folder := scratch / f"models-{size}").mkdir(exist_ok=True)
+    for rows in (19, 121):
+        folder = Path(tempfile.mkdtemp(dir=scratch))
         Case.free_run(2, 1, rows).truth.to_netcdf(folder / "truth.nc")
-        yield folder, str(folder / "truth.nc"), rows * 2 * (rows - 1)
+        yield folder, str(folder / "truth.nc"), str((START + 700 * DAY).astype("datetime64[D]"))
 
 
 def models(scratch):
     yield "Model", "Small, ms", "Large, ns", "Command line, small, s", "Large, s"
-    cases, init, steps = list(histories(scratch)), str((START + 700 * DAY).astype("datetime64[D]")), 10
-    for name in ("persistence", "climatology", "damped_persistence", "lim", "graphcast", "sfno"):
+    gridded = list(histories(scratch))
+    observed = [
+        (folder, observation_files(size, folder / "tables")["Parquet"], "2000-01-05")
+        for (folder, *_), size in zip(gridded, (2_000, 200_000), strict=True)
+    ]
+    for name in ("persistence", "climatology", "damped_persistence", "lim", "graphcast", "sfno", "graphdop"):
         seconds, lines = [], []
-        for folder, truth, points in cases:
+        for folder, truth, init in observed if name == "graphdop" else gridded:
             options = trained(name, truth, folder)
-            run = partial(wxlens.forecast, name, truth, init, f"{steps}d", every="1d", **options)
+            run = partial(wxlens.forecast, name, truth, init, "10d", every="1d", **options)
             ((own, forecast),) = race(run, repeats=1)
-            seconds.append((own, own / (points * steps * forecast.sizes.get("member", 1))))
+            seconds.append((own, own / forecast.t2m.size))
             settings = [word for pair in options.items() for word in ("--set", "=".join(pair))]
-            span = ("--init", init, "--lead", f"{steps}d", "--every", "1d")
+            span = ("--init", init, "--lead", "10d", "--every", "1d")
             lines.append(command("forecast", name, "--initial", truth, *span, *settings, "-o", folder / f"{name}.nc"))
         yield f"`{name}`", 1e3 * seconds[0][0], 1e9 * seconds[1][1], *lines
 
