@@ -81,3 +81,12 @@ class Fatal(CaseMetric):
 
     def finish(self, sums, subject):
         return sums["error"] / sums["weight"]
+
+
+class Counted(Extrapolation):
+    """Notes each process that loads its weights."""
+
+    def load(self, path):
+        with path.with_suffix(".loads").open("a") as file:
+            file.write(f"{os.getpid()}\n")
+        return super().load(path)

@@ -1,3 +1,4 @@
+import collections
 import contextlib
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import yaml
 
 import synthetic
 import wxlens
-from toy_models import LAT, LON, Extrapolation, Fatal, gain_file
+from toy_models import LAT, LON, Counted, Fatal, gain_file
 from wxlens.engine import limits
 
 
@@ -40,12 +41,16 @@ def test_rollouts_and_all_three_kinds_of_metric(cluster, study, tmp_path):
     analyses["orog"] = (analyses.t2m[0].drop_vars("time") * 0).assign_attrs(units="m")
     analyses.to_netcdf(tmp_path / "era.nc")
     experiment = {
-        "forecasts": {"M": Extrapolation(checkpoint=gain_file(tmp_path / "gain.pt", 0.5))},
+        "forecasts": {"M": Counted(checkpoint=gain_file(tmp_path / "gain.pt", 0.5))},
         "truth": tmp_path / "era.nc", "variables": "t2m", "inits": {"every": "24h"}, "leads": {"to": "42h"},
         "metrics": ["rmse", "climate_bias", {"sensitivity": {"variable": "t2m", "lead": "12h", "region": "global"}}],
     }  # fmt: skip
     spread = wxlens.run(experiment, scheduler=cluster)
     assert not study.read
+    # Once for each kind of metric at most, however many tasks a process takes.
+    loads = collections.Counter((tmp_path / "gain.loads").read_text().split())
+    assert len(loads) > 1
+    assert max(loads.values()) <= 3
     with distributed.Client(cluster, set_as_default=False) as client:
         done = client.run_on_scheduler(
             lambda dask_scheduler: set(dask_scheduler.task_prefixes) | set(dask_scheduler.cumulative_worker_metrics)

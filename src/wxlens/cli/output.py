@@ -57,7 +57,7 @@ def show_error(message: str) -> None:
 
 def show_files(paths: Sequence[Path]) -> None:
     """A report first, since it is opened next."""
-    first, *others = sorted(paths, key=lambda path: (not path.name.startswith("report."), len(path.parts)))
+    first, *others = sorted(paths, key=lambda path: (path.stem != "report", path.name == "run.json", len(path.parts)))
     beside = [path.name for path in others if path.parent == first.parent][:_MOST_FILES]
     rest = f" and {len(others) - len(beside)} more" * (len(beside) < len(others))
     say(f"Wrote {', '.join([str(first), *beside])}{rest}")
