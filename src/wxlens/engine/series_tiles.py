@@ -71,8 +71,8 @@ class TileWork:
         if subject.has_start_error and pairing.at_start:
             analysis, observed = (self._reader.on(series, meeting.start_days) for series in pairing.at_start)
             start_error = member_mean(analysis - observed)
-        history, shared = self._reader.history(pairing.truth, subject.history)
-        return Tile(subject, forecast, truth, history, start_error, shared, self._shared)
+        history = self._reader.history(pairing.truth, subject.history)
+        return Tile(subject, forecast, truth, history, start_error, self._shared)
 
     def _keep(self, key: Key, arrays: Mapping[str, NDArray[Any]]) -> None:
         from wxlens.engine.series_kernels import weighted_sums
@@ -115,7 +115,7 @@ class _Reader:
         self._series, self._read = series, read
         self._whole: dict[Daily, Values] = {}
         self._truths: dict[tuple[Daily, bytes], tuple[Values, NDArray[np.bool_]]] = {}
-        self._histories: dict[tuple[Daily, Days], tuple[Values, dict[Hashable, Any]]] = {}
+        self._histories: dict[tuple[Daily, Days], Values] = {}
 
     def on(self, series: Daily, days: Seconds) -> Values:
         """`[member, point, day]`, NaN on the days that it lacks."""
@@ -134,8 +134,8 @@ class _Reader:
             self._truths[key] = (values := self.on(series, days)[0]), np.isnan(values)
         return self._truths[key]
 
-    def history(self, truth: Daily, days: Days) -> tuple[Values, dict[Hashable, Any]]:
-        """The values, and a place for what metrics compute of them."""
+    def history(self, truth: Daily, days: Days) -> Values:
+        """`[point, day]`, likewise the same array for the same days."""
         if (truth, days) not in self._histories:
-            self._histories[truth, days] = self.on(truth, days.times)[0], {}
+            self._histories[truth, days] = self.on(truth, days.times)[0]
         return self._histories[truth, days]

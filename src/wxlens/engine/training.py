@@ -1,6 +1,5 @@
 """Carrying out a training into its folder. Run again, it resumes; it never replaces another's weights."""
 
-import hashlib
 import json
 import os
 import uuid
@@ -18,6 +17,7 @@ from wxlens.data.errors import listing
 from wxlens.data.fingerprints import fingerprint
 from wxlens.data.locking import writing_into
 from wxlens.data.remote.addresses import without_secrets
+from wxlens.engine.identity import digest
 from wxlens.engine.material import TrainingMaterial
 from wxlens.experiment import Experiment, ModelForecast, Training
 from wxlens.experiment.keys import dump_with_model
@@ -60,7 +60,7 @@ class TrainingRun:
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(json.dumps(self._identity, sort_keys=True).encode()).hexdigest()[:8]
+        return digest(self._identity)[:8]
 
     def into(self, folder: Path, progress: TrainingProgress) -> Trained:
         training = self._training

@@ -72,7 +72,6 @@ class Tile:
     """`[point, day]`: the truth on the days of `subject.history`."""
     start_error: Values | None
     """`[point, day]`: the ensemble mean's error at lead 0 of each day's start, if the metric asked for it."""
-    _of_history: dict[Hashable, Any] = field(default_factory=dict)
     _of_tile: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -83,17 +82,17 @@ class Tile:
     def shared(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """A call that is made once for all metrics, forecasts and leads that pass the very same arrays."""
         key = (function, *(id(each) if isinstance(each, np.ndarray) else each for each in arguments))
-        if key not in self._of_tile:
-            # Holding the arrays keeps their ids from being used again.
-            self._of_tile[key] = function(*arguments), arguments
-        result: Result = self._of_tile[key][0]
-        return result
+        return self._kept(key, lambda: function(*arguments), arguments)
 
     def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """For work on `history` alone, which is then shared by all the forecasts and leads with the same history."""
-        if key not in self._of_history:
-            self._of_history[key] = compute()
-        result: Result = self._of_history[key]
+        return self._kept((id(self.history), key), compute, self.history)
+
+    def _kept(self, key: Hashable, compute: Callable[[], Result], arrays: object) -> Result:
+        if key not in self._of_tile:
+            # Holding the arrays keeps their ids from being used again.
+            self._of_tile[key] = compute(), arrays
+        result: Result = self._of_tile[key][0]
         return result
 
 
