@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from wxlens.data import DAY, InputError, LocalPath
-from wxlens.modelling import CheckpointModel, Published
+from wxlens.modelling import CheckpointModel, Published, load_once
 from wxlens.plugin import Request, Stepper
 from wxlens_ace.variables import translate
 
@@ -45,7 +45,7 @@ class Ace(CheckpointModel):
         from wxlens_ace.forcing import Forcing
         from wxlens_ace.stepper import AceStepper
 
-        emulator = Emulator(checkpoint, self.device)
+        emulator = load_once(self, checkpoint, lambda: Emulator(checkpoint, self.device))
         runs = self._runs(request, translate(emulator.prognostics[0], emulator.time_step).name)
         files = _fetch_forcing(checkpoint, runs) if self._fetches_forcing else self._forcing_files(checkpoint)
         forcing = Forcing(files, emulator.forcings, emulator.time_step)

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from wxlens.data import HOUR, InputError
-from wxlens.modelling import CheckpointModel, Published
+from wxlens.modelling import CheckpointModel, Published, load_once
 from wxlens.plugin import Request, Stepper
 from wxlens_pangu.graphs import Graphs, file_of
 from wxlens_pangu.stepper import PanguStepper
@@ -51,7 +51,7 @@ class Pangu(CheckpointModel):
         return [path for path in paths if path.is_file()]
 
     def stepper(self, checkpoint: Path, request: Request) -> Stepper:
-        graphs = Graphs(_stem(checkpoint), self.device)
+        graphs = load_once(self, checkpoint, lambda: Graphs(_stem(checkpoint), self.device))
         steps = sorted({hours * HOUR for hours in self.steps}, reverse=True)
 
         def longest_within(seconds: int) -> int:

@@ -47,10 +47,9 @@ def test_rollouts_and_all_three_kinds_of_metric(cluster, study, tmp_path):
     }  # fmt: skip
     spread = wxlens.run(experiment, scheduler=cluster)
     assert not study.read
-    # Once for each kind of metric at most, however many tasks a process takes.
     loads = collections.Counter((tmp_path / "gain.loads").read_text().split())
     assert len(loads) > 1
-    assert max(loads.values()) <= 3
+    assert set(loads.values()) == {1}
     with distributed.Client(cluster, set_as_default=False) as client:
         done = client.run_on_scheduler(
             lambda dask_scheduler: set(dask_scheduler.task_prefixes) | set(dask_scheduler.cumulative_worker_metrics)

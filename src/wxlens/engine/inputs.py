@@ -5,9 +5,10 @@ import copy
 import functools
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,8 @@ class Inputs:
         self._narrowed: dict[str, Source] = {}
         self.learned_years: dict[str, list[tuple[int, int]]] = {}
         """By model, once it is built."""
+        self.weights: dict[Hashable, Any] = {}
+        """What the models have loaded, for `sharing_weights`."""
         if (inits := experiment.inits) and inits.every and inits.start is None:
             first = max(map(_first_start, (self.forecasts or self.initials).values()))
             inits = inits.model_copy(update={"start": first - first % DAY if first > NONE else 0})

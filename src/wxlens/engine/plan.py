@@ -24,6 +24,7 @@ from wxlens.engine.studies import Brief, Study
 from wxlens.engine.subjects import Comparison
 from wxlens.engine.work import Work, assign_metrics, note_refusals
 from wxlens.experiment import Experiment, ModelForecast
+from wxlens.modelling.loading import sharing_weights
 from wxlens.plugin import Metric
 from wxlens.plugin.probe import ModelMetric
 from wxlens.plugin.registry import installed
@@ -42,20 +43,15 @@ class Plan:
         self.models: dict[str, ModelSource] = {}
         self.work: list[Work] = []
         self.metrics = self._labelled(experiment.metrics or ())
-        if not experiment.metrics or self._by_case:
-            self._plan_cases()
-        for name, forecast in experiment.forecasts.items():
-            if isinstance(forecast, ModelForecast) and forecast.store:
-                if name not in self.models:
-                    raise InputError(
-                        f"The `store` of {name} needs a case metric, such as rmse. Or use `wxlens forecast`."
-                    )
-                check_store(forecast.store)
-        self.studies = [
-            study(Brief(self.inputs, metrics, self._variables_of, self.notes))
-            for kind, study in _STUDIES.items()
-            if (metrics := {label: metric for label, metric in self.metrics.items() if isinstance(metric, kind)})
-        ]
+        with sharing_weights(self.inputs.weights):
+            if not experiment.metrics or self._by_case:
+                self._plan_cases()
+            self._check_stores()
+            self.studies = [
+                study(Brief(self.inputs, metrics, self._variables_of, self.notes))
+                for kind, study in _STUDIES.items()
+                if (metrics := {label: own for label, own in self.metrics.items() if isinstance(own, kind)})
+            ]
         for source in self.inputs.library.sources:
             self.notes.add(source.label, None, *source.provenance.notes)
 
@@ -67,6 +63,15 @@ class Plan:
     @property
     def _by_case(self) -> dict[str, Metric]:
         return {label: metric for label, metric in self.metrics.items() if not isinstance(metric, tuple(_STUDIES))}
+
+    def _check_stores(self) -> None:
+        for name, forecast in self.experiment.forecasts.items():
+            if isinstance(forecast, ModelForecast) and forecast.store:
+                if name not in self.models:
+                    raise InputError(
+                        f"The `store` of {name} needs a case metric, such as rmse. Or use `wxlens forecast`."
+                    )
+                check_store(forecast.store)
 
     def _plan_cases(self) -> None:
         special = [variable for metric in self._by_case.values() for variable in self._variables_of(metric)]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from wxlens.modelling.checkpoints import CheckpointModel, beside
 from wxlens.modelling.extras import require_extra
 from wxlens.modelling.layout import Layout, Moments
+from wxlens.modelling.loading import load_once
 from wxlens.modelling.material import Material
 from wxlens.modelling.published import Published
 from wxlens.modelling.rollout import Rollout
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CheckpointModel", "DataType", "Layout", "Learner", "Material", "ModuleModel", "Moments", "Network", "NetworkModel",
-    "ObservingNetwork", "Published", "Rollout", "State", "TorchModel", "Window", "Windows", "beside", "load_tensors",
-    "recomputed", "require_extra", "seconds_of", "torch_device", "type_numbers", "wrap",
+    "ObservingNetwork", "Published", "Rollout", "State", "TorchModel", "Window", "Windows", "beside", "load_once",
+    "load_tensors", "recomputed", "require_extra", "seconds_of", "torch_device", "type_numbers", "wrap",
 ]  # fmt: skip
 
 _WITH_TORCH = {

@@ -11,6 +11,7 @@ from wxlens.data import InputError
 from wxlens.data.documents import validate
 from wxlens.modelling.checkpoints import CheckpointModel
 from wxlens.modelling.layout import Layout
+from wxlens.modelling.loading import load_once
 from wxlens.modelling.material import Material
 from wxlens.modelling.training_files import OWN_SUFFIX
 from wxlens.plugin import Request, Stepper
@@ -43,7 +44,7 @@ class TorchModel(CheckpointModel):
         """The network in any checkpoint, on its device and with its weights frozen."""
         from wxlens.modelling.weights import open_network
 
-        return open_network(self, checkpoint)
+        return load_once(self, checkpoint, lambda: open_network(self, checkpoint))
 
 
 class NetworkModel(TorchModel):
