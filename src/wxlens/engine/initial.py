@@ -20,14 +20,16 @@ from wxlens.data import (
     split_level,
 )
 from wxlens.data.errors import listing
-from wxlens.data.fields import combined
+from wxlens.data.fields import Period, combined
 from wxlens.data.timeline import at_times
+from wxlens.data.times import MONTH, smallest_step
 from wxlens.engine.inputs import Inputs
 from wxlens.modelling import CheckpointModel
 from wxlens.plugin.model import Stepper, input_time
 
 _WIDEST_LAYER = 2.0
 """A level is interpolated between two whose pressures are at most so many times apart."""
+_FINER_PERIODS: tuple[Period, ...] = ("day", "mean", "instant")
 
 
 def initial_states(name: str, inputs: Inputs, stepper: Stepper, starts: Seconds) -> dict[str, Field]:
@@ -49,7 +51,7 @@ def initial_states(name: str, inputs: Inputs, stepper: Stepper, starts: Seconds)
     ]:
         raise InputError(f"{name} cannot start: {'; '.join(problems)}. Name sources that have them.")
 
-    timelines = {variable: placed(timeline(inputs, spec, variable), stepper.grid, inputs) for variable in variables}
+    timelines = {each: placed(_labelled(timeline(inputs, spec, each)), stepper.grid, inputs) for each in variables}
     for variable, field in timelines.items():
         if (units := stepper.outputs.get(variable, field.units)) != field.units:
             raise InputError(f"{name} takes {variable} in '{units}', but {field.origin} has it in '{field.units}'.")
@@ -61,7 +63,8 @@ def initial_states(name: str, inputs: Inputs, stepper: Stepper, starts: Seconds)
     states = {each: _shifted(timelines[variable], starts, before) for each, (variable, before) in times.items()}
     for variable in statics:
         field = placed(inputs.field(ground, variable), stepper.grid, inputs).mapped(lambda values: values[:, :1])
-        states[variable] = field.subset(np.zeros(len(np.unique(starts)), int), cases=Cases.at(np.unique(starts)))
+        served = Cases.at(np.unique(starts))
+        states[variable] = field.subset(np.zeros(len(served), int), cases=served, period=None)
     return states
 
 
@@ -72,6 +75,18 @@ def check_instants(name: str, field: Field, time_step: int) -> None:
             f"{field.origin} holds means of {field.name} over a {field.period}, but {name} steps by "
             f"{format_duration(time_step)}. Name a source of values at single times."
         )
+
+
+def output_period(variable: str, read: Sequence[Field], cases: Cases) -> Period | None:
+    """Whether a model's forecasts are means or instants, by the fields that it started and learned from."""
+    own = {field.period for field in read if field.name == variable and field.cycle is None}
+    if rain_interval(variable) is not None:
+        return "month" if "month" in own else None
+    periods = own or {field.period for field in read if field.period in ("day", "month")}
+    # A climatology of months also stands for each of their days.
+    if "month" in periods:
+        return "day" if (cases.lead % MONTH)[cases.lead > 0].any() else "month"
+    return next((period for period in _FINER_PERIODS if period in periods), None)
 
 
 def can_supply(inputs: Inputs, spec: SourceSpec, variable: str) -> bool:
@@ -115,6 +130,12 @@ def _made_from(inputs: Inputs, spec: SourceSpec, variable: str) -> Sequence[str]
     upper = max((own for own in levels if own < (level or 0)), default=0)
     lower = min((own for own in levels if own > (level or 0)), default=math.inf)
     return [level_name(quantity, upper), level_name(quantity, lower)] if lower <= _WIDEST_LAYER * upper else []
+
+
+def _labelled(field: Field) -> Field:
+    """Only its spacing shows that unlabelled data is finer than daily, and the states at the starts lose that."""
+    finer = field.period is None and field.cycle is None and 0 < smallest_step(field.cases.valid[:100]) < DAY
+    return field.view(period="instant") if finer else field
 
 
 def _shifted(field: Field, starts: Seconds, before: int) -> Field:

@@ -9,7 +9,7 @@ from wxlens.data import Cases, Field, InputError, format_duration, rain_interval
 from wxlens.data.errors import count, listing
 from wxlens.data.source import Provenance, Source
 from wxlens.data.times import NONE
-from wxlens.engine.initial import initial_states
+from wxlens.engine.initial import initial_states, output_period
 from wxlens.engine.inputs import Inputs
 from wxlens.engine.request import PlannedRequest, needs_leads
 from wxlens.modelling.ensemble import Ensemble, pair_members
@@ -33,6 +33,8 @@ class Prepared:
     """From other data than its initial states."""
     rain_span: int
     """What the `tp` that it read is summed over, or 0."""
+    read: Sequence[Field]
+    """Its initial states, and what it learned from."""
 
 
 def prepare_model(name: str, inputs: Inputs, variables: Sequence[str], cases: Cases | None = None) -> Prepared:
@@ -57,7 +59,7 @@ def prepare_model(name: str, inputs: Inputs, variables: Sequence[str], cases: Ca
             f"{name} reads rain over {listing(map(format_duration, sorted(spans)), 4)}. Name one interval, as in tp24h."
         )
     remarks = [(field.origin, field.name, field.notes) for field in read]
-    return Prepared(stepper, states, cases, remarks, bool(request.learned_from), max(spans, default=0))
+    return Prepared(stepper, states, cases, remarks, bool(request.learned_from), max(spans, default=0), read)
 
 
 def _with_members(name: str, inputs: Inputs, steppers: list[Stepper], request: PlannedRequest) -> Stepper:
@@ -94,7 +96,7 @@ class ModelSource(Source):
         """Its outputs, with rain once."""
         self._names = list(dict.fromkeys([*self._names, *self.stored_names]))
         super().__init__(Provenance(name, simulated=initial.provenance.simulated), {})
-        self._scored_rain, self._rain_span = "tp" in variables, model.rain_span
+        self._scored_rain, self._rain_span, self._read = "tp" in variables, model.rain_span, model.read
 
     @property
     def names(self) -> list[str]:
@@ -106,7 +108,8 @@ class ModelSource(Source):
             # With no truth to decide, a baseline's rain keeps the interval of its data, whatever the leads.
             interval = self._inputs.stored(name).interval or self._rain_span
         own_step = interval == 0 and name not in self.rollout.stepper.outputs
-        return self.rollout.field(name, self.rollout.stepper.time_step if own_step else interval or 0)
+        field = self.rollout.field(name, self.rollout.stepper.time_step if own_step else interval or 0)
+        return field.view(period=output_period(name, self._read, field.cases))
 
 
 def _no_start(name: str, inputs: Inputs, model: Prepared) -> InputError:
