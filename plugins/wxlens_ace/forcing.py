@@ -1,11 +1,13 @@
 """ACE's forcing files, read a window at a time so that a run of any length takes the same memory."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from wxlens.data import Floats, InputError, Values, format_time
 
@@ -61,18 +63,23 @@ class Forcing:
         sizes = {axis: window.sizes[axis] for axis in ("time", "lat", "lon")}
         return {name: window[name].variable.set_dims(sizes).values for name in self._names}
 
-    def _open(self, file: Path) -> xr.Dataset:
-        try:
-            stored = xr.open_dataset(file, engine="netcdf4", decode_timedelta=False)
-        except (OSError, ValueError):
-            raise InputError(f"The forcing file {file} is damaged or not netCDF. Fetch it again.") from None
+    @contextmanager
+    def _open(self, file: Path) -> Iterator[xr.Dataset]:
+        # The netCDF library is not thread-safe, and xarray takes its lock for values but not while it opens a file.
+        with NETCDF4_PYTHON_LOCK:
+            try:
+                stored = xr.open_dataset(file, engine="netcdf4", decode_timedelta=False, lock=False)
+            except (OSError, ValueError):
+                raise InputError(f"The forcing file {file} is damaged or not netCDF. Fetch it again.") from None
+            with stored:
+                yield self._checked(stored, file)
+
+    def _checked(self, stored: xr.Dataset, file: Path) -> xr.Dataset:
         axes = dict.fromkeys(_LATITUDES, "lat") | dict.fromkeys(_LONGITUDES, "lon")
         data = stored.rename({name: axis for name, axis in axes.items() if name in stored.dims})
-        data.set_close(stored.close)
         lacking = [axis for axis in ("time", "lat", "lon") if axis not in data.indexes]
         lacking += [name for name in self._names if name not in data]
         if lacking or data.time.dtype.kind != "M":
-            data.close()
             raise InputError(
                 f"{file} is not a forcing file of this checkpoint: it lacks "
                 f"{', '.join(lacking) or 'dates in the Gregorian calendar'}. As `forcing`, give ACE2's `forcing_data`."
