@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
+from xarray.backends import NetCDF4DataStore
+from xarray.backends.locks import HDF5_LOCK
 
 import wxlens
 from wxlens.data import InputError
@@ -98,6 +100,16 @@ def test_scoring_starts_no_logger_and_writes_nothing(folder, tmp_path, monkeypat
     assert sorted(tmp_path.rglob("*")) == files
 
 
+def test_forcing_is_opened_while_no_other_thread_can_be_in_the_netcdf_library(folder, monkeypatch):
+    held, describe = [], NetCDF4DataStore.open_store_variable
+    forcing = Forcing([folder / "forcing_data/forcing_2020.nc"], ["surface_temperature"], 21600)
+    monkeypatch.setattr(
+        NetCDF4DataStore, "open_store_variable", lambda *given: held.append(HDF5_LOCK.locked()) or describe(*given)
+    )
+    forcing.over_step(int(np.datetime64(START, "s").astype(int)))
+    assert set(held) == {True}
+
+
 def test_results_depend_on_the_forcing_beside_the_checkpoint(folder, checkpoint):
     assert set(Ace(checkpoint=checkpoint).files()) == {checkpoint, *(folder / "forcing_data").iterdir()}
 
@@ -116,6 +128,7 @@ def published(folder, tmp_path, monkeypatch):
         address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("WXLENS_CACHE", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("WXLENS_MIRROR")
         monkeypatch.setattr(model_module, "_REPOSITORY", address)
         monkeypatch.setitem(
             Ace.published, "era5", Published({"ace.tar": f"{address}/resolve/main/ace2_tiny_ckpt.tar"}, "")

@@ -1,7 +1,6 @@
 """examples/climate-*.yaml, on simulated replicas of their archives."""
 
 import re
-import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +60,7 @@ def test_the_aiwp_archive(mirror, tmp_path):
     assert pick(results, "training_exposure", part="hot").max() == 0
 
 
-def test_ace2_for_three_days(mirror, real_data, tmp_path, monkeypatch):
+def test_ace2_for_three_days(mirror, real_data, tmp_path):
     """With a small ACE2 of random weights. Three days of spring and winter stand in for the 71 years."""
     given, repository = real_data.parent / "models" / "ace2", "huggingface.co/allenai/ACE2-ERA5/resolve/main"
     mirror.objects[f"{repository}/ace2_era5_ckpt.tar"] = (given / "ace2_tiny_ckpt.tar").read_bytes()
@@ -73,10 +72,6 @@ def test_ace2_for_three_days(mirror, real_data, tmp_path, monkeypatch):
         stored = xr.load_dataset(given / source).drop_encoding()
         stored.isel(time=np.arange(len(own)) % 4).assign_coords(time=own).to_netcdf(tmp_path / "one.nc")
         mirror.objects[f"{repository}/{target}"] = (tmp_path / "one.nc").read_bytes()
-    download = urllib.request.urlopen
-    monkeypatch.setattr(
-        urllib.request, "urlopen", lambda url, **keys: download(f"{mirror.url}/{url.partition('://')[2]}", **keys)
-    )
     serve_era5(mirror, "skin_temperature", dates("1940-01-01", "2022-12-31 18:00", "6h"), [45.0, 25], [260.0, 285])
     text = (ROOT / "examples" / "climate-ace2.yaml").read_text()
     text = text.replace("[1940-01-01, 2010-12-31]", "[2010-02-27, 2010-03-01]").replace("season: JJA", "season: MAM")

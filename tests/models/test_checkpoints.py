@@ -11,6 +11,7 @@ import xarray as xr
 import wxlens
 from synthetic import START
 from toy_models import Extrapolation, gain_file
+from wxlens.data.remote import transport
 from wxlens.modelling import Published
 
 
@@ -25,26 +26,37 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 @pytest.fixture
 def publisher(tmp_path, monkeypatch):
     monkeypatch.setenv("WXLENS_CACHE", str(tmp_path / "cache"))
-    gain_file(tmp_path / "served.pt", 0)
+    (tmp_path / "publisher.invalid").mkdir()
+    gain_file(tmp_path / "publisher.invalid/served.pt", 0)
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path)) as server:
         server.asked, server.breaks_off = [], False
-        files = {"weights.pt": f"http://127.0.0.1:{server.server_port}/served.pt"}
+        files = {"weights.pt": "https://publisher.invalid/served.pt"}
+        monkeypatch.setenv("WXLENS_MIRROR", f"http://user:secret@127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(transport, "PAUSES", ())
         monkeypatch.setattr(Extrapolation, "published", {"small": Published(files, "For [tests] only")})
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
-def test_a_published_name_downloads_once_and_shows_the_licence(publisher, analyses, capsys):
+def test_a_published_name_downloads_once_from_the_mirror_and_shows_the_licence(publisher, analyses, capsys):
     publisher.breaks_off = True
-    with pytest.raises(wxlens.InputError, match="broke off after 100 of"):
+    with pytest.raises(wxlens.InputError, match="broke off"):
         wxlens.forecast(Extrapolation(checkpoint="small"), analyses, START, "6h")
     publisher.breaks_off = False
     for _ in range(2):
         forecast = wxlens.forecast(Extrapolation(checkpoint="small"), analyses, START, "6h")
         np.testing.assert_allclose(forecast.t2m[0, 1], analyses.t2m[1] + 1)
-    assert publisher.asked == ["/served.pt"] * 2
+    assert publisher.asked == ["/publisher.invalid/served.pt"] * 2
     assert capsys.readouterr().err.count("Licence: For [tests] only") == 2
+
+
+def test_a_file_that_the_mirror_lacks_is_named_without_its_password(publisher, tmp_path):
+    (tmp_path / "publisher.invalid/served.pt").unlink()
+    with pytest.raises(wxlens.InputError, match=r"no file at http://127.*fetch https://publisher\.invalid/served\.pt"):
+        Extrapolation(checkpoint="small").checkpoints()
+    assert not list((tmp_path / "cache").rglob("*.pt"))
 
 
 def test_loading_runs_no_code(analyses, tmp_path):

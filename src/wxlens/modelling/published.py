@@ -1,15 +1,11 @@
 """Publishers' checkpoints, downloaded once into the cache."""
 
-import http.client
-import shutil
-import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from wxlens.data import InputError, replacing
-
-_PATIENCE_SECONDS = 60
+from wxlens.data.remote.addresses import Access, public_url
 
 
 @dataclass(frozen=True)
@@ -23,27 +19,31 @@ class Published:
         """The checkpoint, with the other files in place beside it."""
         if lacking := [name for name in self.files if not (folder / name).exists()]:
             from rich.console import Console
-            from rich.progress import DownloadColumn, Progress
+            from rich.live import Live
 
             console = Console(stderr=True, markup=False, highlight=False)
             console.print(f"Downloading into {folder}. Licence: {self.licence}", soft_wrap=True)
-            with Progress(*Progress.get_default_columns(), DownloadColumn(), console=console) as progress:
-                for name in lacking:
-                    url = self.files[name]
-                    try:
-                        with (
-                            urllib.request.urlopen(url, timeout=_PATIENCE_SECONDS) as answer,
-                            replacing(folder / name) as partial,
-                            partial.open("wb") as copy,
-                        ):
-                            size = answer.length
-                            source = progress.wrap_file(answer, size, description=name) if size else answer
-                            shutil.copyfileobj(source, copy)
-                            if size is not None and copy.tell() != size:
-                                raise OSError(f"it broke off after {copy.tell():,} of {size:,} bytes")
-                    except (OSError, http.client.HTTPException) as error:
-                        raise InputError(
-                            f"Cannot download {url}: {error}. Try again, or fetch it yourself and give its path as "
-                            "`checkpoint`."
-                        ) from None
+            for name in lacking:
+                with replacing(folder / name) as partial, Live(_Growth(name, partial), console=console, transient=True):
+                    _download(self.files[name], partial)
         return folder / next(iter(self.files))
+
+
+@dataclass(frozen=True)
+class _Growth:
+    name: str
+    file: Path
+
+    def __rich__(self) -> str:
+        return f"{self.name}: {self.file.stat().st_size // 10**6 if self.file.exists() else 0:,} MB"
+
+
+def _download(url: str, path: Path) -> None:
+    from wxlens.data.remote.transport import get
+
+    address = Access(public=True).address(url)
+    try:
+        if get(address, into=path) is None:
+            raise InputError(f"There is no file at {public_url(address)}.")
+    except InputError as error:
+        raise InputError(f"{error} You can also fetch {public_url(url)} yourself, and give its path.") from None
