@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import yaml
 import wxlens
 from synthetic import HOUR, START, area_mean, pick
 from toy_models import LAT, LON, Shifting, Stencil
+from wxlens.modelling import Layout, beside
 
 
 @pytest.fixture
@@ -90,6 +92,52 @@ def test_fine_tuning_gives_an_ensemble_and_replaces_no_weights(drifting, tmp_pat
         with pytest.raises(wxlens.InputError, match="will not replace"):
             wxlens.train(training(drifting, **options), output=tmp_path / folder)
     assert base.read_bytes() == before
+
+
+class Relaxing(Stencil):
+    """A published stencil that halves the departure from the mean in `mean.npy`."""
+
+    def load(self, path):
+        moments = {"t2m": (float(np.load(beside(path, "mean.npy"))), 1)}
+        network = self.create(Layout(lat=LAT, lon=LON, time_step="6h", inputs=["t2m"], moments=moments))
+        network.mix.data[1] = -0.5
+        return network
+
+
+@pytest.fixture
+def tuning(drifting, tmp_path):
+    """So slow that it learns nothing."""
+    (tmp_path / "published.pt").touch()
+    np.save(tmp_path / "mean.npy", 280)
+    return training(drifting, model=Relaxing(checkpoint=tmp_path / "published.pt"), iterations=1, learning_rate=1e-12)
+
+
+def test_an_experiment_fine_tunes_again_when_the_statistics_change(tuning, drifting, tmp_path):
+    forecasts = {"M": {"model": Relaxing(), "training": "fit"}}
+    experiment = {"trainings": {"fit": tuning}, "forecasts": forecasts, "truth": drifting, "leads": "6h", "reports": []}
+    biases = []
+    for mean in (280, 290, 280):
+        np.save(tmp_path / "mean.npy", mean)
+        biases.append(pick(wxlens.run(experiment, output=tmp_path / "out"), "bias"))
+    assert np.diff(biases) == pytest.approx([5, -5], abs=1e-3)
+    assert len(list((tmp_path / "out/weights").iterdir())) == 2
+
+
+def test_a_fine_tuning_depends_on_its_statistics_and_on_no_other_file_beside_them(tuning, tmp_path):
+    np.save(tmp_path / "other.npy", 0)
+    (weights,) = wxlens.train(tuning, output=tmp_path / "out").checkpoints
+    written = weights.stat().st_mtime_ns
+    np.save(tmp_path / "other.npy", 1)
+    wxlens.train(tuning, output=tmp_path / "out")
+    np.save(tmp_path / "mean.npy", 290)
+    with pytest.raises(wxlens.InputError, match="will not replace"):
+        wxlens.train(tuning, output=tmp_path / "out")
+    # As 0.2.0 wrote it.
+    manifest = json.loads((tmp_path / "out/training.json").read_text())
+    del manifest["statistics"], manifest["moments"]
+    (tmp_path / "out/training.json").write_text(json.dumps(manifest))
+    wxlens.train(tuning, output=tmp_path / "out")
+    assert weights.stat().st_mtime_ns == written
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """Carrying out a training into its folder. Run again, it resumes; it never replaces another's weights."""
 
+import itertools
 import json
 import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -21,7 +22,8 @@ from wxlens.engine.identity import digest
 from wxlens.engine.material import TrainingMaterial
 from wxlens.experiment import Experiment, ModelForecast, Training
 from wxlens.experiment.keys import dump_with_model
-from wxlens.modelling import require_extra
+from wxlens.modelling import Layout, require_extra
+from wxlens.modelling.statistics import noting_statistics, statistics_digest
 from wxlens.modelling.training_files import TrainingFiles
 
 _MANIFEST = "training.json"
@@ -58,9 +60,12 @@ class TrainingRun:
             "sources": json.loads(json.dumps([*sources, *map(fingerprint, files)])),
         }
 
-    @property
-    def key(self) -> str:
-        return digest(self._identity)[:8]
+    def folder_within(self, parent: Path) -> Path:
+        """The one that holds this training, or else a new one."""
+        name = f"{self._training.name}-{digest(self._identity)[:8]}"
+        held = (folder for folder in sorted(parent.glob(f"{self._training.name}-*")) if self._is_in(folder))
+        new = (parent / (name + f"-{number}" * (number > 1)) for number in itertools.count(1))
+        return next(held, None) or next(folder for folder in new if not (folder / _MANIFEST).exists())
 
     def into(self, folder: Path, progress: TrainingProgress) -> Trained:
         training = self._training
@@ -80,18 +85,29 @@ class TrainingRun:
         sets = map(TrainingFiles, [folder, *sorted(folder.glob("member-*"))])
         files = [file for own in sets for file in (own.weights, own.history, own.progress, *own.snapshots())]
         taken = [file for file in (folder / _MANIFEST, *files) if file.exists()]
-        try:
-            stored = json.loads((folder / _MANIFEST).read_bytes())
-            # A training that failed at once leaves nothing to lose.
-            if len(taken) == bool(stored["training"]) or all(stored[key] == own for key, own in self._identity.items()):
-                return
-        except (OSError, ValueError, KeyError, TypeError):
-            pass
-        if taken:
+        # A training that failed at once leaves nothing to lose.
+        has_failed = taken == [folder / _MANIFEST] and "training" in _manifest(folder)
+        if taken and not has_failed and not self._is_in(folder):
             raise InputError(
-                f"{folder} holds {listing((file.relative_to(folder) for file in taken), 4)} from other options, other "
-                "data or another program, which wxlens will not replace. Choose another output folder, or delete them."
+                f"{folder} holds {listing((file.relative_to(folder) for file in taken), 4)} from other options, data, "
+                "statistics or another program, which wxlens will not replace. Choose another output folder, or delete "
+                "them."
             )
+
+    def _is_in(self, folder: Path) -> bool:
+        stored = _manifest(folder)
+        same = all(stored.get(key) == own for key, own in self._identity.items())
+        # Manifests of 0.2.0 and before state neither.
+        scaling = self._scaling(stored.get("statistics", ()) if same else ())
+        return same and all(stored.get(key, own) == own for key, own in scaling.items())
+
+    def _scaling(self, statistics: Iterable[str]) -> dict[str, Any]:
+        """What a checkpoint leaves to the files of these names beside it, or to its plugin's class."""
+        layout = getattr(self._training.model, "layout", None)
+        return {
+            "statistics": {name: [statistics_digest(each, name) for each in self._checkpoints] for name in statistics},
+            "moments": layout.model_dump(mode="json")["moments"] if isinstance(layout, Layout) else {},
+        }
 
     def _train(self, folder: Path, members: dict[int, TrainingFiles], progress: TrainingProgress) -> None:
         import torch
@@ -99,16 +115,18 @@ class TrainingRun:
         from wxlens.modelling.training_loop import Lesson, Trainer, launch
 
         training, material, model = self._training, self._material, self._training.model
-        fabric = launch(model.device, training.devices)
+        fabric, checkpoints = launch(model.device, training.devices), self._checkpoints
+        statistics = set(_manifest(folder).get("statistics", ()) if self._is_in(folder) else ())
         for number, files in members.items():
             torch.manual_seed(training.seed + number)
-            network = model.network(self._checkpoints[number % len(self._checkpoints)]) if self._checkpoints else None
+            with noting_statistics(statistics):
+                network = model.network(checkpoints[number % len(checkpoints)]) if checkpoints else None
             learner = model.learner(material, network)
             learner.network.precision = getattr(torch, model.precision)
             lesson = Lesson(model.name, training, material.period, material.validation, number, bool(network), files)
             trainer = Trainer(fabric, learner, lesson)
             if fabric.is_global_zero:
-                self._write_manifest(folder)
+                self._write_manifest(folder, sorted(statistics))
             name = training.name + f", member {number + 1}" * (training.members > 1)
 
             def report(done: int, row: dict[str, Any] | None, name: str = name) -> None:
@@ -120,7 +138,7 @@ class TrainingRun:
             # The further devices' copies of the program have done their part.
             raise SystemExit(0)
 
-    def _write_manifest(self, folder: Path) -> None:
+    def _write_manifest(self, folder: Path, statistics: Iterable[str]) -> None:
         material = self._material
         facts = {
             "simulated": material.source.provenance.simulated,
@@ -128,10 +146,17 @@ class TrainingRun:
             "validation": list(map(format_time, material.validation or ())),
             "versions": {library: version(library) for library in ("wxlens", "torch")},
         }
+        manifest = {"format_version": FORMAT_VERSION} | self._identity | self._scaling(statistics) | facts
         with replacing(folder / _MANIFEST) as partial:
-            partial.write_text(
-                json.dumps({"format_version": FORMAT_VERSION} | self._identity | facts, indent=2), "utf-8"
-            )
+            partial.write_text(json.dumps(manifest, indent=2), "utf-8")
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    """Empty if there is none, or if it is damaged."""
+    try:
+        return dict(json.loads((folder / _MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def with_trained_weights(experiment: Experiment, folder: Path, progress: TrainingProgress) -> Experiment:
@@ -141,7 +166,7 @@ def with_trained_weights(experiment: Experiment, folder: Path, progress: Trainin
         if isinstance(forecast, ModelForecast) and (own := forecast.training):
             if own not in trained:
                 run = TrainingRun(experiment.training(own))
-                trained[own] = run.into(folder / "weights" / f"{own}-{run.key}", progress)
+                trained[own] = run.into(run.folder_within(folder / "weights"), progress)
             files = trained[own].snapshots if forecast.snapshots else trained[own].checkpoints
             model = forecast.model.model_copy(update={"checkpoint": tuple(map(str, files))})
             forecasts[name] = forecast.model_copy(update={"model": model})

@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wxlens.modelling.checkpoints import CheckpointModel, beside
+from wxlens.modelling.checkpoints import CheckpointModel
 from wxlens.modelling.extras import require_extra
 from wxlens.modelling.layout import Layout, Moments
 from wxlens.modelling.loading import load_once
 from wxlens.modelling.material import Material
 from wxlens.modelling.published import Published
 from wxlens.modelling.rollout import Rollout
+from wxlens.modelling.statistics import beside
 from wxlens.modelling.torch_models import NetworkModel, TorchModel
 from wxlens.modelling.wrapping import ModuleModel, wrap
 

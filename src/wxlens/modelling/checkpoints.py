@@ -15,6 +15,7 @@ from wxlens.data.errors import listing
 from wxlens.data.paths import user_path
 from wxlens.modelling.extras import require_extra
 from wxlens.modelling.published import Published
+from wxlens.modelling.statistics import places_beside
 from wxlens.modelling.training_files import TrainingFiles, trained_weights
 from wxlens.plugin import Model, Request, Stepper
 
@@ -66,7 +67,7 @@ class CheckpointModel(Model):
     def files(self) -> list[Path]:
         """All that its forecasts depend on: the checkpoints, and the statistics or graphs that may go with them."""
         checkpoints = self.checkpoints()
-        places = {place for checkpoint in checkpoints for place in _places(checkpoint) if place.is_dir()}
+        places = {place for checkpoint in checkpoints for place in places_beside(checkpoint) if place.is_dir()}
         sisters = (file for place in places for file in place.iterdir() if file.suffix in (".nc", ".npy", ".onnx"))
         return checkpoints + sorted(sisters)
 
@@ -95,17 +96,3 @@ def _in_folder(folder: Path) -> list[str]:
     if any(TrainingFiles(each).progress.exists() for each in (folder, *folder.glob("member-*"))):
         raise InputError(f"The training in {folder} is not finished. Run `wxlens train` again to resume it.")
     return list(map(str, trained_weights(folder) or [folder]))
-
-
-def _places(checkpoint: Path) -> tuple[Path, ...]:
-    folder = checkpoint.absolute().parent
-    return folder, folder / "stats", folder.parent / "stats"
-
-
-def beside(checkpoint: Path, name: str) -> Path:
-    """A file of statistics: beside the checkpoint, in `stats/` beside it, or in `stats/` beside its folder."""
-    places = _places(checkpoint)
-    for place in places:
-        if (place / name).is_file():
-            return place / name
-    raise InputError(f"{checkpoint} needs its statistics, but {name} is in none of {listing(places)}.")
