@@ -17,40 +17,40 @@ Counts = NDArray[np.unsignedinteger[Any]]
 _VALUES_PER_JOB = 1 << 19
 
 
-def _count(forecast: Values, limits: Sequence[Limit], finite_only: bool) -> Counts:
-    """`[limit, case, point]`: how many members pass each limit. A tile stays in cache for all limits."""
-    cases, members, size = forecast.shape
-    counts = np.empty((len(limits), cases, size), np.min_scalar_type(members))
-    width = max(_VALUES_PER_JOB // (cases * members), 1 << 13)
-
-    def count_tile(first: int) -> None:
-        points = slice(first, first + width)
-        values = forecast[..., points]
-        finite = np.isfinite(values) if finite_only else None
-        for limit, out in zip(limits, counts, strict=True):
-            passed = limit.passed_by(values, points)
-            if finite is not None:
-                passed &= finite
-            np.add.reduce(passed.view(np.uint8), axis=1, dtype=out.dtype, out=out[:, points])
-
-    parallel_map(count_tile, range(0, size, width))
-    return counts
-
-
 def _may_have_gaps(block: Block) -> bool:
     """The block's totals know of gaps within the regions only."""
     totals = block.totals
     return bool(totals.incomplete.any() or totals.missing.any() or not block.zones.in_any_region.all())
 
 
+def _count(block: Block, limits: Sequence[Limit]) -> tuple[Counts, Counts]:
+    """How many members have a value `[case, point]`, and how many of those pass each limit `[limit, case, point]`."""
+    (cases, members, size), gaps = block.forecast.shape, _may_have_gaps(block)
+    present = np.full((cases, size), members, np.min_scalar_type(members))
+    counts = np.empty((len(limits), cases, size), present.dtype)
+    width = max(_VALUES_PER_JOB // (cases * members), 1 << 13)
+
+    def count_tile(first: int) -> None:
+        """A tile stays in cache for all limits."""
+        points = slice(first, first + width)
+        values = block.forecast[..., points]
+        if gaps:
+            finite = np.isfinite(values)
+            np.add.reduce(finite.view(np.uint8), axis=1, dtype=present.dtype, out=present[:, points])
+        for limit, out in zip(limits, counts, strict=True):
+            passed = limit.passed_by(values, points)
+            if gaps:
+                passed &= finite
+            np.add.reduce(passed.view(np.uint8), axis=1, dtype=out.dtype, out=out[:, points])
+
+    parallel_map(count_tile, range(0, size, width))
+    return present, counts
+
+
 @per_block
 def members_present(block: Block) -> Counts:
     """`[case, point]`, wherever there is a truth."""
-    if _may_have_gaps(block):
-        present: Counts = _count(block.forecast, [Limit(-np.inf, np.greater)], True)[0]
-        return present
-    members = block.forecast.shape[1]
-    return np.full(block.truth.shape, members, np.min_scalar_type(members))
+    return _count(block, ())[0]
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,17 @@ class Event:
 
     forecast: Counts
     """How many members have it."""
+    members: Counts
+    """As `members_present`."""
     observed: NDArray[np.bool_]
     undefined: NDArray[np.bool_]
     """Where the climatology gives no threshold."""
 
 
 def find_events(block: Block, limits: Sequence[Limit]) -> list[Event]:
-    counts = _count(block.forecast, limits, _may_have_gaps(block))
+    present, counts = _count(block, limits)
     return [
-        Event(count, limit.passed_by(block.truth[:, None])[:, 0], np.asarray(np.isnan(limit.value)))
+        Event(count, present, limit.passed_by(block.truth[:, None])[:, 0], np.asarray(np.isnan(limit.value)))
         for limit, count in zip(limits, counts, strict=True)
     ]
 
@@ -98,13 +100,14 @@ class Tally:
 
 @per_block
 def tally(block: Block, thresholds: Thresholds) -> Tally:
+    found = events(block, thresholds)
     sizes, first = np.array([block.forecast.shape[1]]), np.zeros((), np.int32)
     if block.totals.incomplete.any():
-        present = members_present(block)
+        present = found[0].members
         sizes = np.flatnonzero(np.bincount(present.ravel())[1:]) + 1
         firsts = np.zeros(sizes[-1] + 1, np.int32)
         firsts[sizes] = np.cumsum(sizes + 1) - (sizes + 1)
-        first = firsts[present]
+        first = firsts.take(present)
     count = np.concatenate([np.arange(size + 1) for size in sizes])
 
     def areas(event: Event) -> Floats:
@@ -115,5 +118,5 @@ def tally(block: Block, thresholds: Thresholds) -> Tally:
             bins[event.undefined] = -1
         return block.histogram(bins, 2 * len(count))
 
-    area = np.stack(parallel_map(areas, events(block, thresholds)), axis=2)
+    area = np.stack(parallel_map(areas, found), axis=2)
     return Tally(count, np.repeat(sizes, sizes + 1), area.reshape(*area.shape[:3], 2, -1))

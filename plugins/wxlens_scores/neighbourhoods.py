@@ -75,10 +75,10 @@ class FractionsSkillScore(ThresholdMetric):
         from wxlens_scores.kernels import neighbourhood_shares
 
         image, periodic = _image(block.grid)
-        shared, members, products = _shared_points(block), members_present(block), []
+        shared, products = _shared_points(block), []
         for event in events(block, self.resolved(block.subject)):
             known = shared & ~event.undefined
-            probability = np.divide(event.forecast * known, np.maximum(members, 1), dtype=np.float32)
+            probability = np.divide(event.forecast * known, np.maximum(event.members, 1), dtype=np.float32)
             fields = read_only(probability), read_only(event.observed & known), read_only(known)
 
             def at_width(width: int, fields: tuple[Any, Any, Any] = fields) -> Floats:

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from wxlens.data import ClimatologySpec, Floats
 from wxlens.plugin import Block, CaseMetric, NotApplicable, Subject, Sums
 from wxlens_scores.contingency import EVENTS
-from wxlens_scores.events import find_events, members_present
+from wxlens_scores.events import find_events
 from wxlens_scores.history import RainCategories
 from wxlens_scores.thresholds import Limit, is_rain
 
@@ -54,9 +54,8 @@ class Seeps(CaseMetric):
     def sums(self, block: Block) -> Sums:
         dry, heavy = block.climate(self.climatology, RainCategories(self.dry)).swapaxes(0, 1)
         lowest, highest = self.dry_probability
-        wet, members = 1 - dry, members_present(block)
-        cost = np.zeros_like(dry)
         bounds = find_events(block, [Limit(self.dry, np.greater), Limit(heavy, np.greater)])
+        wet, members, cost = 1 - dry, bounds[0].members, np.zeros_like(dry)
         for event, chance in zip(bounds, (wet, wet / 3), strict=True):
             # With the event, both terms are negative: the members that miss it, over its probability.
             wrong = np.subtract(event.forecast, members * event.observed, dtype=cost.dtype)

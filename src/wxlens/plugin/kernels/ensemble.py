@@ -13,7 +13,7 @@ from wxlens.data.compiling import compiled, inlined, summing
 from wxlens.plugin.simd import LANES, aligned, all_finite, if_less, load, magnitude, prefetch, splat, store
 
 TILE = 16 * LANES
-_AHEAD = 8 * LANES
+_AHEAD = 4 * LANES
 
 # Rows of a tile's pointwise summaries. The first `POINTWISE` are those of `Points`, in its order.
 ERROR, VARIANCE, CRPS, BEST, WORST, COUNT, BELOW, ABOVE, CLOSEST = range(9)
@@ -32,8 +32,10 @@ def _load_errors(
     if lanes >= LANES and point_step == 1:
         coarse, fine = load(truth, at), load(truth, TILE + at)
         for member in range(members):
-            # The processor does not foresee so many streams.
+            # The processor does not foresee so many streams. A group of float64 takes two cache lines.
             prefetch(values, first + member * member_step + _AHEAD)
+            if values.itemsize == 8:
+                prefetch(values, first + member * member_step + _AHEAD + LANES // 2)
             store(out, to + member * LANES, load(values, first + member * member_step) - coarse - fine)
     else:
         for lane in range(min(lanes, LANES)):
@@ -81,20 +83,62 @@ def _sort(group: Any, network: Any) -> None:
 
 @inlined
 def _tally(group: Any, members: int, gaps: bool) -> Any:
-    """Sums and extremes of a group's errors. With `gaps`, missing members become infinite, which sorts them last."""
-    total = absolute = below = above = worst = splat(group, 0)
-    best, count = splat(group, np.inf), splat(group, members)
+    """Count, sum and range of a group's errors. With `gaps`, missing members become infinite, which sorts them last."""
+    count, total = splat(group, 0 if gaps else members), splat(group, 0)
+    lowest, highest = splat(group, np.inf), splat(group, -np.inf)
+    for member in range(members):
+        error = low = high = load(group, member * LANES)
+        if gaps:
+            size = magnitude(error)
+            count = count + if_less(size, np.inf, 1, 0)
+            low, high = if_less(size, np.inf, error, np.inf), if_less(size, np.inf, error, -np.inf)
+            error = if_less(size, np.inf, error, 0)
+            store(group, member * LANES, low)
+        total = total + error
+        lowest, highest = if_less(lowest, low, lowest, low), if_less(highest, high, high, highest)
+    return count, total, lowest, highest
+
+
+@inlined
+def _squared_deviations(group: Any, members: int, mean: Any, gaps: bool) -> Any:
+    squares = splat(group, 0)
     for member in range(members):
         error = load(group, member * LANES)
-        size = magnitude(error)
-        best = if_less(size, best, size, best)
-        if gaps:
-            store(group, member * LANES, if_less(size, np.inf, error, np.inf))
-            count = if_less(size, np.inf, count, count - 1)
-            error, size = if_less(size, np.inf, error, 0), if_less(size, np.inf, size, 0)
-        total, absolute, worst = total + error, absolute + size, if_less(worst, size, size, worst)
-        below, above = if_less(error, 0, below + 1, below), if_less(0, error, above + 1, above)
-    return count, total, absolute, below, above, best, worst
+        deviation = if_less(error, np.inf, error - mean, 0) if gaps else error - mean
+        squares = squares + deviation * deviation
+    return squares
+
+
+@inlined
+def _crps(ordered: Any, members: int, count: Any, mean: Any) -> Any:
+    absolute = pairs = splat(ordered, 0)
+    rank_weight = 1 - count
+    for member in range(members):
+        error = load(ordered, member * LANES)
+        absolute = absolute + if_less(error, np.inf, magnitude(error), 0)
+        pairs = pairs + rank_weight * if_less(error, np.inf, error - mean, 0)
+        rank_weight = rank_weight + 2
+    return (absolute - if_less(1, count, pairs / (count - 1), 0)) / count
+
+
+@inlined
+def _count_sides(group: Any, members: int, out: Any, at: int) -> None:
+    """How many members lie below and above the truth. It holds only where none is missing."""
+    below = above = splat(group, 0)
+    for member in range(members):
+        error = load(group, member * LANES)
+        below, above = below + if_less(error, 0, 1, 0), above + if_less(0, error, 1, 0)
+    store(out, BELOW * TILE + at, below)
+    store(out, ABOVE * TILE + at, above)
+
+
+@inlined
+def _least_size(group: Any, members: int) -> Any:
+    least = splat(group, np.inf)
+    for member in range(members):
+        size = magnitude(load(group, member * LANES))
+        least = if_less(least, size, least, size)
+    return least
 
 
 @inlined
@@ -117,42 +161,41 @@ def _summarise(
     length: int,
     group: Any,
     network: Any,
-    with_crps: bool,
+    wanted: tuple[bool, bool, bool],
     out: Any,
 ) -> None:
-    """The pointwise summaries of `length` points, a group of lanes at a time."""
+    """The pointwise summaries of `length` points, a group of lanes at a time.
+
+    Each has a short loop of its own over the group, whose running sums then fit in the registers.
+    """
+    with_crps, with_ranks, with_best = wanted
     gaps = False
     for at in range(0, length, LANES):
         _load_errors(values, first, steps, members, truth, at, length - at, group, 0)
         # Minding gaps takes half as long again, so it begins only when a sum shows that there is one.
         if not gaps:
-            count, total, absolute, below, above, best, worst = _tally(group, members, False)
-            gaps = not all_finite(absolute)
+            count, total, lowest, highest = _tally(group, members, False)
+            gaps = not all_finite(magnitude(total))
         if gaps:
-            count, total, absolute, below, above, best, worst = _tally(group, members, True)
-        if len(out) > CLOSEST:
-            _mark_closest(group, members, best, out, at)
+            count, total, lowest, highest = _tally(group, members, True)
+        mean = total / count
+        squares = _squared_deviations(group, members, mean, gaps)
+        # Equal members have no spread, though their mean may be rounded away from them.
+        squares = if_less(lowest, highest, squares, 0)
+        store(out, ERROR * TILE + at, mean)
+        store(out, VARIANCE * TILE + at, if_less(1, count, squares / (count - 1), np.nan))
+        store(out, COUNT * TILE + at, count)
+        if with_ranks:
+            _count_sides(group, members, out, at)
+        if with_best:
+            best, worst = _least_size(group, members), if_less(0 - lowest, highest, highest, 0 - lowest)
+            store(out, BEST * TILE + at, if_less(0, count, best, np.nan))
+            store(out, WORST * TILE + at, if_less(0, count, worst, np.nan))
+            if len(out) > CLOSEST:
+                _mark_closest(group, members, best, out, at)
         if with_crps:
             _sort(group, network)
-
-        mean = total / count
-        squares = pairs = splat(group, 0)
-        rank_weight = 1 - count
-        for member in range(members):
-            error = load(group, member * LANES)
-            deviation = if_less(error, np.inf, error - mean, 0)
-            squares, pairs = squares + deviation * deviation, pairs + rank_weight * deviation
-            rank_weight = rank_weight + 2
-        # Equal members have no spread, though their mean may be rounded away from them.
-        alike = if_less(best, worst, 0, if_less(0, below * above, 0, 1))
-        store(out, ERROR * TILE + at, mean)
-        store(out, VARIANCE * TILE + at, if_less(1, count, (1 - alike) * squares / (count - 1), np.nan))
-        store(out, CRPS * TILE + at, (absolute - if_less(1, count, pairs / (count - 1), 0)) / count)
-        store(out, BEST * TILE + at, if_less(0, count, best, np.nan))
-        store(out, WORST * TILE + at, if_less(0, count, worst, np.nan))
-        store(out, COUNT * TILE + at, count)
-        store(out, BELOW * TILE + at, below)
-        store(out, ABOVE * TILE + at, above)
+            store(out, CRPS * TILE + at, _crps(group, members, count, mean))
 
 
 @compiled
@@ -263,13 +306,13 @@ def summarise_members(
     """
     sums, ranks, closest, moments, points = outputs
     segment, first_case, last_case = job
-    with_crps = with_crps and members > 1
+    wanted = (with_crps or members == 1, ranks.size > 0, closest.size > 0 or points.size > 0)
     # The sort works in fours, so the members are padded with infinity.
     group, own_truth = aligned((members + 3) // 4 * 4 * LANES, values), aligned(2 * TILE, values)
     group.fill(np.inf)
     summaries = aligned((CLOSEST + (1 + members if closest.size else 0)) * TILE, values).reshape(-1, TILE)
     line, shares = np.empty(TILE, values.dtype), np.empty(TILE)
-    as_ensemble = members > 1 or ranks.size > 0 or closest.size > 0 or points.size > 0
+    as_ensemble = members > 1 or points.size > 0
     errors = summaries[ERROR]
     for case in range(first_case, last_case):
         run = end = 0
@@ -282,7 +325,7 @@ def summarise_members(
                 own_truth[TILE + point] = observed[point] - own_truth[point]
             first = case * steps[0] + begin * steps[2]
             if as_ensemble:
-                _summarise(values, first, steps, members, own_truth, end - begin, group, network, with_crps, summaries)
+                _summarise(values, first, steps, members, own_truth, end - begin, group, network, wanted, summaries)
             else:
                 _single_errors(values, first, steps[2], own_truth, end - begin, errors)
             for summary in range(len(points)):
