@@ -1,6 +1,7 @@
 """A list of the data types and stations that a network must not read."""
 
 import io
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wxlens.data import InputError, listing
-from wxlens.modelling import DataType, Window
+from wxlens.modelling import DataType, Window, type_numbers
 from wxlens_graphdop.survey import check_names
 
 COLUMNS = ["data_type", "station"]
@@ -17,6 +18,9 @@ COLUMNS = ["data_type", "station"]
 
 class Exclusions(frozenset[tuple[str, str]]):
     """Pairs of a data type and a station. An empty one stands for all."""
+
+    listed: frozenset[tuple[str, str]] = frozenset()
+    """Those of them that are in the file."""
 
     @classmethod
     def read(
@@ -41,7 +45,25 @@ class Exclusions(frozenset[tuple[str, str]]):
             table.reindex(columns=COLUMNS)[name].astype("string").fillna("").str.strip() for name in COLUMNS
         )
         check_names(filter(None, kinds), {*(kind.name for kind in types), *dict(earlier)}, "exclude")
-        return cls(earlier | {pair for pair in zip(kinds, stations, strict=True) if any(pair)})
+        listed = frozenset(pair for pair in zip(kinds, stations, strict=True) if any(pair))
+        exclusions = cls(earlier | listed)
+        exclusions.listed = listed
+        return exclusions
+
+    def warn_of_idle(self, table: pd.DataFrame, types: Sequence[DataType]) -> None:
+        """No error, as a list from one period may well name stations that another lacks."""
+        if not (named := sorted(pair for pair in self.listed if pair[1])):
+            return
+        reports = table[["station"]].assign(kind=type_numbers(types, table)).drop_duplicates()
+        padded, numbers = _padded(reports["station"]), {kind.name: at for at, kind in enumerate(types)}
+        kinds_at = reports.groupby("station", observed=True)["kind"].apply(set).to_dict()
+        idle = [
+            f"'{station}'" + f" for {kind}" * bool(kind)
+            for kind, station in named
+            if not (own := kinds_at.get(padded.get(station, station))) or (kind in numbers and numbers[kind] not in own)
+        ]
+        if idle:
+            warnings.warn(f"`exclude` names stations that match no report: {listing(idle, 6)}.", stacklevel=1)
 
     def matches(self, window: Window, types: Sequence[DataType]) -> NDArray[np.bool_]:
         names, matched = np.array([kind.name for kind in types]), np.zeros(len(window), bool)

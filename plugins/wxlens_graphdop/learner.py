@@ -53,6 +53,7 @@ class GraphDopLearner(Learner):
         super().__init__()
         self.network, self._withhold = network, withhold
         self._windows = Windows(network, material.observations())
+        network.review(material.observations())
         everything = self._windows.everything()
         values = network.values(everything)
         values[torch.from_numpy(network.excludes(everything))] = torch.nan

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -68,6 +69,9 @@ class GraphDopNetwork(ObservingNetwork):
 
     def excludes(self, window: Window) -> NDArray[np.bool_]:
         return self.exclusions.matches(window, self.types)
+
+    def review(self, table: pd.DataFrame) -> None:
+        self.exclusions.warn_of_idle(table, self.types)
 
     def advance(self, window: Window, values: Tensor) -> Tensor:
         if self.exclusions:

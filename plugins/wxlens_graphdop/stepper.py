@@ -33,6 +33,7 @@ class GraphDopStepper:
 
     def __init__(self, network: GraphDopNetwork, request: Request) -> None:
         self._network, self._windows = network, Windows(network, request.observations())
+        network.review(request.observations())
         region = network.settings.region
         if not len(self._windows.times):
             instruments = ", ".join(dict.fromkeys(kind.instrument for kind in network.types))

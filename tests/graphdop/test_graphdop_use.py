@@ -117,6 +117,22 @@ def test_an_excluded_station_is_not_read(table, checkpoint, tmp_path):
     assert excluding.t2m.values != pytest.approx(forecast(checkpoint, table).t2m.values)
 
 
+def test_an_excluded_station_that_matches_nothing_is_named(table, checkpoint, tmp_path):
+    (listed := tmp_path / "harmful.csv").write_text("data_type,station\n,c\n,C\nsurface msl,d\nsurface t2m,d\n,7\n")
+    table = table.assign(**{"msl (Pa)": table["msl (Pa)"].mask(table.station == "d")}).replace(
+        {"station": {"e": "007"}}
+    )
+    model = {"model": "graphdop", "checkpoint": checkpoint, "exclude": listed}
+    gradients = {"inits": START, "metrics": [{"fsoi": {"variable": "t2m"}}]}
+    for use in (
+        lambda: forecast(checkpoint, table, exclude=listed),
+        lambda: train(table, tmp_path / "out", exclude=listed),
+        lambda: wxlens.score(model, table, **gradients),
+    ):
+        with pytest.warns(UserWarning, match="match no report: 'C', 'd' for surface msl.$"):
+            use()
+
+
 def test_what_a_training_excludes_stays_excluded(table, tmp_path):
     (listed := tmp_path / "harmful.csv").write_text("data_type,station\nsurface msl,\n,c\n")
     faulty = table.assign(**{"t2m (K)": table["t2m (K)"] + 20 * (table.station == "c")})

@@ -33,6 +33,7 @@ class ObservationProbe(PlannedProbe):
         self._learned(network.training_years)
         self.inputs = self.outputs = list(map(_kind, network.types))
         self._table = observation_table(self._inputs.initials[forecast])
+        network.review(self._table)
         self.windows, self.stations = Windows(network, self._table), self._table["station"].unique().tolist()
         times = self._candidates()
         needs = f"{format_duration(self.time_step)} of {listing((kind.name for kind in self.inputs), 5)} in its region"

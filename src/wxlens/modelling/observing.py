@@ -101,6 +101,9 @@ class ObservingNetwork(torch.nn.Module):
         """The rows whose values `advance` ignores at the user's wish. They may still be forecast."""
         return np.zeros(len(window), bool)
 
+    def review(self, table: pd.DataFrame) -> None:
+        """Shown the table that it starts or learns from, it may warn of options that do not fit it."""
+
     def values(self, window: Window) -> Tensor:
         """The observed values, z-scored, on the network's device and in its number type."""
         scores = (window.rows["value"].to_numpy(np.float64) - self.means[window.types]) / self.stds[window.types]
