@@ -11,6 +11,7 @@ import yaml
 import wxlens
 from synthetic import forecast, pick, truth
 from wxlens.data import SourceSpec, bundled_folder
+from wxlens.experiment import Experiment
 
 BASE = "truth: truth.nc\nforecasts: {mine: f2024.nc}\n"
 CATALOG = """
@@ -196,7 +197,24 @@ def test_the_schema_accepts_the_examples_and_refuses_a_wrong_key(cli):
         if "forecasts" in document:
             validator.validate(document)
     good = yaml.safe_load(BASE)
+    for short in (
+        "leads: 0",
+        "leads: [0, 6h]",
+        "leads: {start: 0, to: 1d}",
+        "inits: [20240101, 2024010112]",
+        "inits: {end: 20240101}",
+        "metrics: [{rmse: }, {maps: {leads: [0]}}]",
+        "reports: {html: }",
+        "regions:",
+        "forecasts: {a: {source: f.nc, training_years: 2020, lead_offset: 0, missing: -999}}",
+        "forecasts: {a: {model: persistence, training_years: 2020}}",
+    ):
+        Experiment.model_validate(good | yaml.safe_load(short))
+        validator.validate(good | yaml.safe_load(short))
     for wrong in (
+        {"leads": [6]},
+        {"inits": 2024},
+        {"forecasts": None},
         {"metrcs": []},
         {"metrics": ["rmes"]},
         {"metrics": [{"acc": {"x": 1}}]},

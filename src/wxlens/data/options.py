@@ -56,7 +56,9 @@ def _year_ranges(value: Any) -> Any:
 
 
 Years = Annotated[
-    tuple[tuple[int, int], ...], BeforeValidator(_year_ranges), WithJsonSchema({"type": ["array", "string"]})
+    tuple[tuple[int, int], ...],
+    BeforeValidator(_year_ranges),
+    WithJsonSchema({"type": ["array", "string", "integer", "null"]}),
 ]
 """Ranges with both ends included, as in `[1979-2017, 2020-2021]` or `[[1979, 2017]]`."""
 

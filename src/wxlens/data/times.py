@@ -127,7 +127,8 @@ def smallest_step(seconds: Seconds) -> int:
     return int(gaps.min()) if gaps.size else 0
 
 
-_TEXT = WithJsonSchema({"type": "string"})
-Duration = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(format_duration), _TEXT]
-Time = Annotated[int, BeforeValidator(parse_time), PlainSerializer(format_time), _TEXT]
-EndTime = Annotated[int, BeforeValidator(parse_end), PlainSerializer(format_time), _TEXT]
+_TEXT_OR_0 = WithJsonSchema({"anyOf": [{"type": "string"}, {"const": 0}]})
+_TEXT_OR_DIGITS = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "integer", "minimum": 1000_01_01}]})
+Duration = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(format_duration), _TEXT_OR_0]
+Time = Annotated[int, BeforeValidator(parse_time), PlainSerializer(format_time), _TEXT_OR_DIGITS]
+EndTime = Annotated[int, BeforeValidator(parse_end), PlainSerializer(format_time), _TEXT_OR_DIGITS]

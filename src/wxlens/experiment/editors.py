@@ -49,4 +49,9 @@ def json_schema(document: type[BaseModel]) -> dict[str, Any]:
     schema = document.model_json_schema(schema_generator=_WithShortForms)
     if reports := schema.get("properties", {}).get("reports"):
         reports["anyOf"].append({"enum": ["none", ["none"]]})
+    # An experiment's optional keys may be left empty.
+    for name, key in schema.get("properties", {}).items():
+        if name not in schema["required"]:
+            notes = {word: key.pop(word) for word in ("title", "description", "default") if word in key}
+            schema["properties"][name] = notes | {"anyOf": [key, {"type": "null"}]}
     return {"$schema": _WithShortForms.schema_dialect} | schema

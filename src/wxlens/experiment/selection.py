@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from wxlens.data import Duration, EndTime, InputError, Options, Seconds, Time
-from wxlens.data.options import words_or
 from wxlens.data.times import NONE
 
 MOST_LEADS = 1_000_000
@@ -29,7 +28,9 @@ class _Selection(Options):
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
-        return words_or(handler(schema))
+        own = handler(schema)
+        listed, _ = handler.resolve_ref_schema(own)["properties"]["only"]["anyOf"]
+        return {"anyOf": [own, listed, listed["items"]]}
 
 
 class Starts(_Selection):

@@ -59,7 +59,9 @@ class _ByName:
             return {"anyOf": [{"enum": list(plugins)}, {"type": "object"}]}
         _being_described.add(self.kind)
         try:
-            options = {name: options_schema(plugin, handler) for name, plugin in plugins.items()}
+            options = {
+                name: {"anyOf": [options_schema(plugin, handler), {"type": "null"}]} for name, plugin in plugins.items()
+            }
         finally:
             _being_described.remove(self.kind)
         named = {"type": "object", "properties": options, "additionalProperties": False, "maxProperties": 1}
