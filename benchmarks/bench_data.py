@@ -37,7 +37,7 @@ def opening(scratch):
             eccodes.codes_write(handle, file)
 
     def first_time():
-        shutil.rmtree(cache_folder("grib"), ignore_errors=True)
+        shutil.rmtree(cache_folder("headers"), ignore_errors=True)
         return wxlens.open_dataset(path)
 
     (peer, theirs), (first, ours), (second, _) = race(

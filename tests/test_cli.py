@@ -16,7 +16,7 @@ import xarray as xr
 import wxlens
 from gribs import write_grib
 from synthetic import forecast, pick, random_pair, truth
-from wxlens.data.readers import grib_index
+from wxlens.data.readers import grib
 
 
 def names_in(folder):
@@ -190,8 +190,8 @@ def test_zarr_chunks_never_written_and_packed_values_are_missing(tmp_path, zarr_
 
 
 def test_grib_headers_are_read_once_until_the_file_changes(tmp_path, monkeypatch):
-    scans, scan = [], grib_index._scan
-    monkeypatch.setattr(grib_index, "_scan", lambda path: scans.append(path) or scan(path))
+    scans, scan = [], grib._messages
+    monkeypatch.setattr(grib, "_messages", lambda path: scans.append(path) or scan(path))
     truths = truth(np.full((2, 5, 8), 280.0))
     path = write_grib(tmp_path / "f.grib2", [{"values": np.where(np.eye(5, 8), np.nan, 281), "step": 24}])
     assert [pick(wxlens.score(path, truths), "bias") for _ in range(2)] == [1, 1]
@@ -199,6 +199,14 @@ def test_grib_headers_are_read_once_until_the_file_changes(tmp_path, monkeypatch
     write_grib(path, [{"values": np.where(np.eye(5, 8), np.nan, 282), "step": 48}])
     assert pick(wxlens.score(path, truths), "bias", "lead_hours") == 48
     assert names_in(tmp_path) == ["f.grib2"]
+
+
+def test_the_headers_used_longest_ago_are_forgotten(tmp_path, monkeypatch):
+    monkeypatch.setenv("WXLENS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("wxlens.data.cache._HEADER_BYTES", 10 * (32 << 10))
+    for number in range(30):
+        wxlens.open_dataset(write_grib(tmp_path / f"{number}.grib2", [{"values": 280}]))
+    assert 1 < len(list((tmp_path / "cache/headers").glob("*/*"))) <= 10
 
 
 @pytest.fixture

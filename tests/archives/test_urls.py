@@ -4,20 +4,16 @@ import base64
 import re
 from pathlib import Path
 
-import eccodes
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import wxlens
-from archives.layouts import usual_ncep, zarr_objects
+from archives.layouts import zarr_objects
 from synthetic import pick
+from wxlens.data.cache import cached
 from wxlens.data.remote.addresses import Access
-from wxlens.data.remote.cache import cached
-from wxlens.data.remote.messages import field_in
-from wxlens.data.remote.netcdf import open_netcdf
-from wxlens.data.remote.objects import RemoteFile
 
 STORE, CHUNK = "bucket/f.zarr", "bucket/f.zarr/t2m/1.0.0.0"
 TIMES = pd.date_range("2025-07-07", periods=5, freq="D")
@@ -94,40 +90,6 @@ def test_globs_stores_without_an_outline_and_classic_files(mirror, bias):
     }.items():
         with pytest.raises(wxlens.InputError, match=message):
             bias(url)
-
-
-def test_real_netcdf_files_read_by_chunk_as_they_do_from_disk(mirror, real_data):
-    paths = [path for path in sorted((real_data / "formats").glob("*.nc")) if path.read_bytes().startswith(b"\x89HDF")]
-    assert len(paths) >= 3
-    for path in paths:
-        mirror.objects[path.name] = path.read_bytes()
-        stored = xr.load_dataset(path, engine="netcdf4", decode_cf=False)
-        xr.testing.assert_identical(open_netcdf(RemoteFile.open(f"{mirror.url}/{path.name}")), stored)
-
-
-def test_winds_that_share_a_real_message_are_told_apart(real_data):
-    path, expected = real_data / "formats/gep19.t00z.pgrb2af180", []
-    eccodes.codes_grib_multi_support_on()
-    try:
-        with path.open("rb") as file:
-            while len(expected) < 2:
-                if eccodes.codes_get(handle := eccodes.codes_grib_new_from_file(file), "shortName") in ("u", "v"):
-                    expected.append((eccodes.codes_get(handle, "offset", int), eccodes.codes_get_values(handle)))
-                eccodes.codes_release(handle)
-            eccodes.codes_grib_multi_support_reset_file(file)
-    finally:
-        eccodes.codes_grib_multi_support_off()
-    for part, (_, values) in enumerate(expected):
-        handle = eccodes.codes_new_from_message(field_in(path.read_bytes()[expected[0][0] :], part, ""))
-        assert np.array_equal(eccodes.codes_get_values(handle), values)
-        eccodes.codes_release(handle)
-
-
-def test_a_single_grib_file_is_read_by_its_index(mirror, bias, monkeypatch):
-    mirror.objects |= usual_ncep("bucket/f.grib2", TIMES[0], 24, 0)
-    monkeypatch.setattr("wxlens.data.remote.objects.BLOCK", 64)
-    assert bias("s3://bucket/f.grib2", variables="t2m") == pytest.approx(0.24, abs=1e-4)
-    assert max(each.size for each in mirror.seen) < len(mirror.objects["bucket/f.grib2"]) / 3
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Where wxlens keeps files of its own."""
+"""Where wxlens keeps files of its own, and the ways of reading and writing files that its parts share."""
 
 import os
 import uuid
@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+
+from wxlens.data.errors import InputError
 
 OWN_FOLDER = ".wxlens"
 """Within an output folder: the lock, and what lets a run resume. It can be deleted."""
@@ -26,6 +28,19 @@ def bundled_folder(name: str) -> Path:
     """`catalogs` or `examples`: inside the package in a wheel, at the top of a checkout."""
     package = Path(__file__).parents[1]
     return package / name if (package / name).is_dir() else package.parents[1] / name
+
+
+def read_range(path: Path, start: int, stop: int) -> bytes:
+    """The file is not kept open, as a source may have more than a process may hold."""
+    try:
+        with path.open("rb") as file:
+            file.seek(start)
+            content = file.read(stop - start)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) < stop - start:
+        raise InputError(f"{path} is cut short, or has changed since it was opened.")
+    return content
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import numpy as np
 from wxlens.data.errors import InputError
 from wxlens.data.observations.bufr_stack import Stack
 from wxlens.data.observations.notes import Notes
-from wxlens.data.readers.grib_index import released
+from wxlens.data.readers.grib_headers import released
 from wxlens.data.times import DAY, HOUR
 
 _START = re.compile(rb"BUFR(...)[\x02-\x04]|B(?:U(?:FR?)?)?\Z|BUFR.{0,3}\Z", re.DOTALL)

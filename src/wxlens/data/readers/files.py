@@ -15,12 +15,13 @@ from wxlens.data.errors import InputError, near_miss
 from wxlens.data.options import Description
 from wxlens.data.readers.dataset import read_dataset
 from wxlens.data.readers.grib import GribFile, read_grib
+from wxlens.data.readers.netcdf_classic import CLASSIC_STARTS
 from wxlens.data.readers.netcdf_file import open_netcdf_file
 from wxlens.data.readers.pieces import Contents
 from wxlens.data.readers.zarr_store import ZarrPlace, is_zarr, open_zarr
 
 MOST_UNPACKED_BYTES = 50 << 30
-HDF5_START = b"\x89HDF"
+NETCDF_STARTS = (*CLASSIC_STARTS, b"\x89HDF")
 _GRIDDED_SUFFIXES = (".nc", ".nc4", ".grib", ".grib1", ".grib2", ".grb", ".grb2")
 _SIDE_FILES = (".idx", ".index", ".md", ".json", ".yaml", ".yml", ".html", ".png", ".pdf", ".svg", ".py", ".log")
 
@@ -66,7 +67,7 @@ def format_of(path: Path) -> str:
             head = file.read(256)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", HDF5_START)):
+    if head.startswith(NETCDF_STARTS):
         return "netcdf"
     if is_grib(head):
         return "grib"

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from wxlens.data.cache import remembered
 from wxlens.data.errors import InputError
 from wxlens.data.fields import Cases, Field, Period, label_rows
+from wxlens.data.fingerprints import fingerprint
 from wxlens.data.grids import Grid, RegularGrid, grid_from_mesh, grid_from_points
 from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
 from wxlens.data.parallel import parallel_map
+from wxlens.data.paths import read_range
 from wxlens.data.quantities import Identity, identify
-from wxlens.data.readers.grib_index import Header, opened, read_index, read_message
+from wxlens.data.readers.grib_headers import EDITION, Header, headers_of, opened
+from wxlens.data.readers.grib_messages import Message, Read, field_in, message_after
 from wxlens.data.readers.pieces import Contents, Piece, disagree, path_facts, placed, stated_units
 from wxlens.data.times import MONTH, month_number, month_start
 from wxlens.data.units import tidy_units
@@ -31,15 +35,24 @@ _grids: dict[str, Grid] = {}
 class GribFile:
     path: str
     headers: Sequence[Header]
-    message: Callable[[Header], bytes]
+    read: Read
     map: Callable[..., Any] = parallel_map
 
     @classmethod
     def at(cls, path: Path) -> "GribFile":
-        return cls(str(path), read_index(path), functools.partial(read_message, path))
+        rows = remembered(("grib", EDITION, fingerprint(path)), lambda: headers_of(_messages(path), str(path)))
+        return cls(str(path), [Header(*row) for row in rows], functools.partial(read_range, path))
 
     def opened(self, header: Header) -> AbstractContextManager[Any]:
-        return opened(lambda: self.message(header), f"{self.path}: the field '{header.name}' at byte {header.offset}")
+        place = f"{self.path}: the field '{header.name}' at byte {header.offset}"
+        return opened(field_in(self.read(header.offset, header.offset + header.length), header.part, place), place)
+
+
+def _messages(path: Path) -> Iterator[Message]:
+    read, size, end = functools.partial(read_range, path), path.stat().st_size, 0
+    while message := message_after(read, size, end):
+        yield message
+        end = message.end
 
 
 def read_grib(file: GribFile, description: Description) -> Contents:

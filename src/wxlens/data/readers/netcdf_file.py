@@ -1,16 +1,16 @@
 """Local netCDF files, through the netCDF library."""
 
 import functools
-import gc
-import warnings
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
+from wxlens.data.cache import remembered
+from wxlens.data.fingerprints import fingerprint
+from wxlens.data.readers.netcdf_classic import ClassicHeader
 from wxlens.data.readers.netcdf_headers import EDITION, dataset_of, header_of
-from wxlens.data.readers.remembering import remembered
 
 
 def open_netcdf_file(path: Path, group: str | None) -> xr.Dataset:
@@ -24,7 +24,7 @@ def open_netcdf_file(path: Path, group: str | None) -> xr.Dataset:
             variable.set_auto_maskandscale(False)
             return variable[key]
 
-    header = remembered("netcdf", path, [EDITION, group], lambda: header_of(opened()))
+    header = remembered(("netcdf", EDITION, fingerprint(path), group), lambda: header_of(opened()))
     return opened() if header is None else dataset_of(header, read)
 
 
@@ -35,7 +35,9 @@ def _opened(manager: Any, path: Path, group: str | None) -> xr.Dataset:
     for axis in dataset.variables.keys() & set(dataset.dims):
         dataset.variables[axis].load()
     if store.format.startswith("NETCDF3"):
-        _check_classic_length(path, dataset)
+        # The library would read what is cut off as zeros.
+        with path.open("rb") as file:
+            ClassicHeader(file.read, path.stat().st_size)
     return dataset
 
 
@@ -50,23 +52,3 @@ def _without_chunk_caches(path: Path) -> Any:
             if variable.ndim > 1 and variable.chunking() != "contiguous":
                 variable.set_var_chunk_cache(size=0)
     return root
-
-
-def _check_classic_length(path: Path, dataset: xr.Dataset) -> None:
-    """The netCDF library reads what is cut off a classic file as zeros."""
-    if path.stat().st_size < sum(variable.nbytes for variable in dataset.variables.values()):
-        raise OSError("it is shorter than its header says")
-    with path.open("rb") as file:
-        if file.read(4) == b"CDF\x05":
-            return
-    from scipy.io import netcdf_file
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            netcdf_file(path, mmap=True).close()
-            return
-        except (ValueError, TypeError):
-            pass
-        gc.collect()  # scipy's half-read file warns as it goes
-    raise OSError("it is shorter than its header says")

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from wxlens.data.cache import Recent
 from wxlens.data.errors import InputError, listing
 from wxlens.data.fields import Cases, Field
 from wxlens.data.grids.base import Grid, Indices, Values
 from wxlens.data.options import Description
 from wxlens.data.quantities import identify
 from wxlens.data.readers.grib import canonical_name, grid_of, values_of
-from wxlens.data.readers.grib_index import Header, header_of, opened
+from wxlens.data.readers.grib_headers import Header, header_of, opened
+from wxlens.data.readers.grib_messages import field_in
 from wxlens.data.readers.pieces import Contents, Piece, member_label, stated_units
 from wxlens.data.remote.addresses import public_url
 from wxlens.data.remote.archive import Archive, Files, Wanted, first_found, none_found
-from wxlens.data.remote.cache import Recent
 from wxlens.data.remote.indexes import Index, Record, fetch_index, index_address
 from wxlens.data.remote.journal import Journal
-from wxlens.data.remote.messages import field_in
 from wxlens.data.remote.transport import overlapped_map
 from wxlens.data.spans import described_spans
 from wxlens.data.times import format_duration, format_time
@@ -181,9 +181,9 @@ class GribArchive:
         if (content := self._journal.read(ending, record.start, record.stop)) is None:
             return None
         message = field_in(content, record.part, place := self._shown(ending, record))
-        with opened(lambda: message, place) as handle:
+        with opened(message, place) as handle:
             header = header_of(handle, record.start, len(message), None, self._parameter_names)
-            grid = grid_of(header, lambda: opened(lambda: message, place))
+            grid = grid_of(header, lambda: opened(message, place))
             return header, grid, values_of(handle)
 
     def _checked(

@@ -7,10 +7,10 @@ import threading
 import uuid
 from pathlib import Path
 
+from wxlens.data.cache import cached
 from wxlens.data.fingerprints import digest
 from wxlens.data.paths import replacing
 from wxlens.data.remote.addresses import Access, extended, public_url
-from wxlens.data.remote.cache import cached
 from wxlens.data.remote.transport import NoRangesError, get, overlapped_map
 
 ABSENT = "absent"

@@ -1,6 +1,5 @@
-"""Remote netCDF-4 files, read by chunk. pyfive finds the chunks: unlike HDF5's own library, it has no global lock."""
+"""Remote netCDF files, read in parts. pyfive finds the chunks: unlike HDF5's own library, it has no global lock."""
 
-import math
 import struct
 import threading
 import zlib
@@ -13,7 +12,9 @@ from xarray.core import indexing
 
 from wxlens.data.errors import InputError
 from wxlens.data.readers.chunks import ChunkedArray
-from wxlens.data.remote.objects import RemoteFile
+from wxlens.data.readers.files import naming_damage
+from wxlens.data.readers.netcdf_classic import CLASSIC_STARTS, ClassicHeader, Stored, packed_strides
+from wxlens.data.remote.objects import BLOCK, RemoteFile
 from wxlens.data.remote.transport import overlapped_map
 
 _BOOKKEEPING = (
@@ -29,6 +30,18 @@ class NotByChunkError(InputError):
 
 def open_netcdf(file: RemoteFile, group: str | None = None) -> xr.Dataset:
     """Lazily, and with nothing decoded."""
+    if not file.head.startswith(CLASSIC_STARTS):
+        return _open_hdf5(file, group)
+    if group and group.strip("/"):
+        raise InputError(f"{file} is netCDF-3, which has no groups. Leave out `group`.")
+    with naming_damage(str(file)):
+        header = ClassicHeader(file.stream().read, file.size)
+        return xr.Dataset(
+            {name: _in_one_piece(file, each) for name, each in header.variables.items()}, attrs=header.attrs
+        )
+
+
+def _open_hdf5(file: RemoteFile, group: str | None) -> xr.Dataset:
     import pyfive  # type: ignore[import-untyped]
 
     try:
@@ -63,22 +76,54 @@ def _variable(file: RemoteFile, array: Any, lock: Any) -> xr.Variable:
     dims = [scale.name.rpartition("/")[2] for scale in scales or [array] * array.ndim]
     if len(set(dims)) < array.ndim:
         raise NotImplementedError(f"the dimensions of {array.name}")
-    if array.ndim < 2 or array.dtype.kind not in "fiu" or not (array.chunks or array.id.layout_class == _CONTIGUOUS):
+    contiguous = array.id.layout_class == _CONTIGUOUS
+    if array.ndim < 2 or array.dtype.kind not in "fiu" or not (array.chunks or contiguous):
         values = np.array(array[()])
         values = np.vectorize(_plain, [object])(values) if array.dtype.kind == "O" else values
         return xr.Variable(dims, values.astype(values.dtype.newbyteorder("=")), _attributes(array))
-    encoding = {"is_remote": True, "preferred_chunks": dict(zip(dims, array.chunks or (), strict=False))}
+    if contiguous and array.id.data_offset == _UNWRITTEN:
+        return xr.Variable(dims, np.broadcast_to(array.fillvalue, array.shape), _attributes(array))
+    if contiguous:
+        start, strides = array.id.data_offset, packed_strides(array.shape, array.dtype.itemsize)
+        return _in_one_piece(file, Stored(tuple(dims), array.shape, array.dtype, _attributes(array), start, strides))
+    encoding = {"is_remote": True, "preferred_chunks": dict(zip(dims, array.chunks, strict=True))}
     return xr.Variable(dims, indexing.LazilyIndexedArray(_Chunks(file, array, lock)), _attributes(array), encoding)
 
 
-class _Chunks(ChunkedArray):
-    """An array that is stored in one piece is cut into its planes."""
+def _in_one_piece(file: RemoteFile, stored: Stored) -> xr.Variable:
+    if not stored.shape:
+        values = np.frombuffer(file.read(stored.start, stored.stop), stored.dtype).reshape(())
+        return xr.Variable((), values.astype(stored.dtype.newbyteorder("=")), stored.attrs)
+    return xr.Variable(
+        stored.dims, indexing.LazilyIndexedArray(_Ranges(file, stored)), stored.attrs, {"is_remote": True}
+    )
 
+
+class _Ranges(ChunkedArray):
+    """A request takes what is wanted of one plane, or of as many as lie within a block."""
+
+    def __init__(self, file: RemoteFile, stored: Stored) -> None:
+        packed = packed_strides(stored.shape, stored.dtype.itemsize)
+        chunk = [max(1, BLOCK // max(stride, 1)) for stride in stored.strides]
+        for axis in range(len(chunk))[-2:]:
+            if stored.strides[axis] == packed[axis]:
+                chunk[axis] = max(1, stored.shape[axis])
+        super().__init__(stored.shape, stored.dtype.newbyteorder("="), tuple(chunk), overlapped_map)
+        self._file, self._stored = file, stored
+
+    def _place(self, number: tuple[int, ...], within: tuple[slice, ...], target: NDArray[Any]) -> None:
+        axes = list(zip(number, self._chunk, within, self._stored.strides, strict=True))
+        start = self._stored.start + sum((at * size + part.start) * stride for at, size, part, stride in axes)
+        strides = tuple(part.step * stride for *_, part, stride in axes)
+        box = self._stored._replace(shape=target.shape, start=start, strides=strides)
+        target[...] = np.ndarray(box.shape, box.dtype, self._file.read(box.start, box.stop), strides=strides)
+
+
+class _Chunks(ChunkedArray):
     def __init__(self, file: RemoteFile, array: Any, lock: Any) -> None:
         import numcodecs
 
-        chunk = array.chunks or (*[1] * (array.ndim - 2), *(max(size, 1) for size in array.shape[-2:]))
-        super().__init__(array.shape, array.dtype.newbyteorder("="), chunk, overlapped_map)
+        super().__init__(array.shape, array.dtype.newbyteorder("="), array.chunks, overlapped_map)
         self._file, self._array, self._lock = file, array, lock
         codecs = {1: numcodecs.Zlib(), 2: numcodecs.Shuffle(array.dtype.itemsize), 3: numcodecs.Fletcher32()}
         codecs |= {32001: numcodecs.Blosc(), 32015: numcodecs.Zstd()}
@@ -86,10 +131,6 @@ class _Chunks(ChunkedArray):
 
     def _find(self, number: tuple[int, ...]) -> tuple[int, int, int] | None:
         """Where a chunk begins, its length and the filters that it skips. None if it was never written."""
-        if not self._array.chunks:
-            size, start = math.prod(self._chunk) * self.dtype.itemsize, self._array.id.data_offset
-            plane = int(np.ravel_multi_index(number, (*self.shape[:-2], 1, 1)))
-            return None if start == _UNWRITTEN else (start + size * plane, size, 0)
         # The variables of a file share one position in it.
         with self._lock:
             found = self._array.id.index.get(tuple(at * size for at, size in zip(number, self._chunk, strict=True)))

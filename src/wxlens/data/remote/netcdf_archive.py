@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from wxlens.data.cache import Recent
 from wxlens.data.errors import InputError
 from wxlens.data.fields import Cases, Field, find_rows
 from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
 from wxlens.data.readers.dataset import read_dataset
 from wxlens.data.remote.archive import Archive, Wanted, first_found, none_found
-from wxlens.data.remote.cache import Recent
 from wxlens.data.remote.journal import Journal
 from wxlens.data.remote.netcdf import open_netcdf
 from wxlens.data.remote.objects import RemoteFile

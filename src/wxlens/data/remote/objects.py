@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlencode
 
+from wxlens.data.cache import cached
 from wxlens.data.errors import InputError
 from wxlens.data.remote.addresses import Access, extended, public_url
-from wxlens.data.remote.cache import cached
 from wxlens.data.remote.transport import NoRangesError, get, overlapped_map
 
 BLOCK = 16 << 10
@@ -38,20 +38,26 @@ class RemoteFile:
     def __str__(self) -> str:
         return public_url(self.address)
 
+    @property
+    def key(self) -> tuple[str, int, str]:
+        return self.address, self.size, self.version
+
     def read(self, start: int, stop: int) -> bytes:
-        if stop > self.size:
-            raise InputError(f"{self} is cut short: it has {self.size:,} bytes, and needs {stop:,}.")
         if stop <= len(self.head) or stop <= start:
             return self.head[start:stop]
+        return cached((*self.key, start, stop), lambda: self.fetch(start, stop)) or b""
 
-        def fetch() -> bytes:
-            answer = get(self.address, start, stop)
-            comparable = answer and answer.version and not self.version.startswith(_UNKNOWN)
-            if answer is None or answer.size != self.size or (comparable and answer.version != self.version):
-                raise InputError(f"{self} has changed since it was opened. Run again.")
-            return answer.content
-
-        return cached((self.address, self.size, self.version, start, stop), fetch) or b""
+    def fetch(self, start: int, stop: int) -> bytes:
+        """Past the cache."""
+        if stop > self.size:
+            raise InputError(f"{self} is cut short: it has {self.size:,} bytes, and needs {stop:,}.")
+        if stop <= len(self.head):
+            return self.head[start:stop]
+        answer = get(self.address, start, stop)
+        comparable = answer and answer.version and not self.version.startswith(_UNKNOWN)
+        if answer is None or answer.size != self.size or (comparable and answer.version != self.version):
+            raise InputError(f"{self} has changed since it was opened. Run again.")
+        return answer.content
 
     def content(self) -> bytes:
         return self.head + self.read(len(self.head), self.size)

@@ -8,13 +8,13 @@ from urllib.parse import unquote, urlsplit
 from wxlens.data.errors import InputError
 from wxlens.data.options import Description
 from wxlens.data.readers.dataset import read_dataset
-from wxlens.data.readers.files import HDF5_START, naming_damage, scratch_folder
+from wxlens.data.readers.files import NETCDF_STARTS, is_grib, naming_damage, scratch_folder
 from wxlens.data.readers.grib import read_grib
 from wxlens.data.readers.pieces import Contents
 from wxlens.data.readers.zarr_store import open_zarr
 from wxlens.data.remote.addresses import Access, check_address, public_url
+from wxlens.data.remote.grib import open_grib
 from wxlens.data.remote.journal import Journal, Journals
-from wxlens.data.remote.messages import indexed_grib
 from wxlens.data.remote.netcdf import NotByChunkError, open_netcdf
 from wxlens.data.remote.objects import RemoteFile, download, matching, url_fingerprint
 from wxlens.data.remote.transport import NoRangesError, overlapped_map
@@ -47,11 +47,11 @@ def _file(url: str, access: Access, description: Description, group: str | None)
         return None
     facts = url_fingerprint(address, size=file.size, version=file.version)
     if file.size > len(file.head):
-        if file.head.startswith(HDF5_START):
+        if file.head.startswith(NETCDF_STARTS):
             with contextlib.suppress(NotByChunkError):
                 return read_dataset(open_netcdf(file, group), name, description), facts
-        elif grib := indexed_grib(file):
-            return read_grib(grib, description), facts
+        elif is_grib(file.head):
+            return read_grib(open_grib(file), description), facts
     return _copy(address, file)
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from zarr.storage import MemoryStore
 
+from wxlens.data.cache import Recent
 from wxlens.data.fingerprints import digest
 from wxlens.data.readers.zarr_store import ZarrPlace
 from wxlens.data.remote.addresses import Access, extended, public_url
-from wxlens.data.remote.cache import Recent
 from wxlens.data.remote.journal import ABSENT, Journal
 from wxlens.data.remote.objects import names_in
 from wxlens.data.remote.transport import get, overlapped_map

@@ -1,10 +1,11 @@
-"""Downloaded bytes, kept in the user's cache up to a size limit.
+"""Downloads and the headers of files, each kept in the user's cache up to a size limit.
 
 Processes share it without locks: an entry appears whole by a rename, carries a checksum, and may vanish at any time.
 """
 
 import contextlib
 import hashlib
+import json
 import math
 import os
 import re
@@ -24,6 +25,7 @@ Value = TypeVar("Value")
 
 _LEAST_BYTES = 32 << 10
 """What the smallest entry counts for, which bounds their number."""
+_HEADER_BYTES = 100_000 * _LEAST_BYTES
 _ENTRY = re.compile(r"(\.[0-9a-f]{32}\.)?[0-9a-f]{64}")
 _guard = threading.Lock()
 _room: dict[tuple[Path, int], int] = {}
@@ -58,10 +60,20 @@ def cached(
     key: tuple[Any, ...], fetch: Callable[[], bytes | None], holds: Callable[[bytes], bool] = lambda kept: True
 ) -> bytes | None:
     """`key` names the version, unless `holds` checks it. A missing object is not remembered, as it may yet appear."""
-    if not (limit := most_bytes()):
-        return fetch()
+    return _through("remote", limit, key, fetch, holds) if (limit := most_bytes()) else fetch()
+
+
+def remembered(key: tuple[Any, ...], scan: Callable[[], Any]) -> Any:
+    """What `scan` finds in a file's headers, back from JSON. `key` names the file's version and the scan's."""
+    content = _through("headers", _HEADER_BYTES, key, lambda: json.dumps(scan()).encode(), lambda kept: True)
+    return json.loads(content or "")
+
+
+def _through(
+    purpose: str, limit: int, key: tuple[Any, ...], fetch: Callable[[], bytes | None], holds: Callable[[bytes], bool]
+) -> bytes | None:
     name = hashlib.sha256(repr(key).encode()).hexdigest()
-    path = cache_folder("remote") / name[:2] / name
+    path = cache_folder(purpose) / name[:2] / name
     with lock_for(name):
         if (content := _kept(path)) is not None and holds(content):
             return content

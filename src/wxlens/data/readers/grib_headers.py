@@ -1,0 +1,124 @@
+"""What ecCodes reads in the headers of GRIB fields."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from wxlens.data.errors import InputError
+from wxlens.data.readers.grib_messages import FramingError, Message
+from wxlens.data.times import MONTH, parse_time
+
+EDITION = 1
+"""Of headers in the user's cache."""
+_PARAMETER_KEYS = {
+    1: ("centre", "table2Version", "indicatorOfParameter", "indicatorOfTypeOfLevel"),
+    2: ("centre", "discipline", "parameterCategory", "parameterNumber", "productDefinitionTemplateNumber"),
+}
+_COMMON_TEMPLATES = (0, 1, 2, 8, 11, 12, 60, 61)
+
+
+class Header(NamedTuple):
+    offset: int
+    length: int
+    part: int | None
+    """The field's number within a message that holds several."""
+    name: str
+    units: str
+    level_type: str
+    level: float
+    step_type: str
+    init: int
+    first_step: int
+    last_step: int
+    month: int | None
+    """The lead of a seasonal forecast's monthly mean."""
+    member: str
+    grid: str
+    grid_relative: bool
+
+
+def headers_of(messages: Iterable[Message], path: str) -> list[Header]:
+    headers: list[Header] = []
+    names: dict[Any, tuple[str, str]] = {}
+    try:
+        for offset, length, heads in messages:
+            for part, head in enumerate(heads):
+                with opened(head, f"{path} is damaged: the field at byte {offset}", only_header=True) as handle:
+                    headers.append(header_of(handle, offset, length, part if heads[1:] else None, names))
+    except InputError:
+        raise
+    except (FramingError, ValueError) as error:
+        raise InputError(
+            f"{path} is damaged or cut short after {len(headers)} GRIB fields: {error}. Fetch it again."
+        ) from None
+    return headers
+
+
+@contextlib.contextmanager
+def released(handle: Any) -> Iterator[Any]:
+    import eccodes
+
+    try:
+        yield handle
+    finally:
+        eccodes.codes_release(handle)
+
+
+def header_of(handle: Any, offset: int, length: int, part: int | None, names: dict[Any, tuple[str, str]]) -> Header:
+    import eccodes
+
+    getters = {int: eccodes.codes_get_long, float: eccodes.codes_get_double, str: eccodes.codes_get_string}
+
+    def get(key: str, kind: type = int, default: Any = None) -> Any:
+        try:
+            return getters[kind](handle, key)
+        except eccodes.KeyValueNotFoundError:
+            return default
+
+    eccodes.codes_set(handle, "stepUnits", "s")
+    first_step, last_step = get("startStep"), get("endStep")
+    level_type, level, step_type = get("typeOfLevel", str), get("level", float, 0.0), get("stepType", str)
+    # Naming a parameter takes ten times as long as all the rest, so each is looked up once.
+    edition = get("edition")
+    codes = tuple(get(key) for key in _PARAMETER_KEYS[edition])
+    parameter = (codes, level_type, level, step_type, last_step - first_step)
+    if (named := names.get(parameter)) is None or (edition == 2 and codes[-1] not in _COMMON_TEMPLATES):
+        name = get("shortName", str)
+        if name in ("unknown", "~"):
+            name = "_".join(map(str, ("param", *codes[1:4])))
+        named = names[parameter] = name, get("units", str)
+
+    number, kind = get("number"), get("dataType", str, "")
+    if kind in ("em", "es") or get("derivedForecast") is not None:
+        member = "mean" if kind == "em" or get("derivedForecast") in (0, 1) else "statistic"
+    else:
+        member = "0" if kind == "cf" else "" if number is None else str(number)
+    month = get("forecastMonth") if get("verifyingMonth") else None
+    return Header(
+        offset,
+        length,
+        part,
+        *named,
+        level_type,
+        level,
+        step_type,
+        parse_time(f"{get('dataDate'):08}{get('dataTime'):04}"),
+        first_step,
+        last_step,
+        (month - 1) * MONTH if month else None,
+        member,
+        get("md5GridSection", str),
+        bool(get("uvRelativeToGrid")),
+    )
+
+
+@contextlib.contextmanager
+def opened(message: bytes, place: str, only_header: bool = False) -> Iterator[Any]:
+    """An ecCodes handle on one field. `place` says where it lies."""
+    import eccodes
+
+    try:
+        with released(eccodes.codes_new_from_message(message, partial=only_header)) as handle:
+            yield handle
+    except eccodes.CodesInternalError as error:
+        raise InputError(f"{place} cannot be read: {error}.") from None
