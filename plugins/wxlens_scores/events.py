@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wxlens.data import Floats, Indices, Values, parallel_map
+from wxlens.data import Floats, Indices, parallel_map
 from wxlens.plugin import Block
 from wxlens_scores.sharing import per_block
 from wxlens_scores.thresholds import Limit, Thresholds

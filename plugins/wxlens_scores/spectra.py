@@ -143,8 +143,8 @@ def _last_kept(forecast: Floats, truth: Floats, share: float) -> Floats:
     real[..., 0] = False
     ratio = forecast[..., :size] / truth[..., :size]
     kept = real & (ratio >= share)
-    so_far = kept.cumsum(axis=-1)
-    stays_below = so_far[..., np.minimum(wavenumbers * 3 // 2 + 3, size - 1)] == so_far
+    so_far = kept.cumsum(axis=-1, dtype=np.int32)
+    stays_below = so_far.take(np.minimum(wavenumbers * 3 // 2 + 3, size - 1), axis=-1) == so_far
     lost = real & ~kept & stays_below
     first = lost.argmax(axis=-1, keepdims=True)
     before, after = (np.take_along_axis(ratio, at, -1) for at in (first - 1, first))

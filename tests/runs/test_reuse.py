@@ -182,7 +182,7 @@ def test_a_full_disk_leaves_the_earlier_results(study, monkeypatch):
     def full(*arguments, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("xarray.DataTree.to_netcdf", full)
+    monkeypatch.setattr("xarray.Dataset.dump_to_store", full)
     with pytest.raises(wxlens.InputError, match="No space left"):
         study.rerun()
     assert {path: path.read_bytes() for path in (study.folder / "out").glob("[!.]*")} == before

@@ -14,6 +14,7 @@ from wxlens.plugin.outcome import Figure
 from wxlens.results import notebook
 from wxlens.results.figures import figures_in
 from wxlens.results.folder import TABLE, TREE, drafting, publish, stored_run
+from wxlens.results.netcdf import read_groups, write_tree
 from wxlens.results.own_tables import Tables
 from wxlens.results.table import score_table, training_shares, write_table
 from wxlens.results.tree import Group
@@ -56,12 +57,7 @@ class Results:
     def load(cls, folder: Path | str) -> "Results":
         folder = user_path(folder)
         run = stored_run(folder)
-        try:
-            with xr.open_datatree(folder / TREE, engine="netcdf4", decode_timedelta=False) as stored:
-                groups = {label: Group.of(group.to_dataset()) for label, group in stored.children.items()}
-        except OSError as error:
-            raise InputError(f"Cannot read {folder / TREE}: {error.strerror}. Run the experiment again.") from None
-        return cls(groups, run, Tables(run.tables, folder))
+        return cls(read_groups(folder / TREE), run, Tables(run.tables, folder))
 
     def save(self, folder: Path | str, reports: Sequence[Report] = (), only_reports: bool = False) -> list[Path]:
         """A report that fails costs no result: the rest is saved, and then its error is raised."""
@@ -81,7 +77,7 @@ class Results:
                 report.write(self._findings, draft)
             if not only_reports:
                 write_table(self.table, draft / TABLE)
-                self.tree.to_netcdf(draft / TREE, engine="netcdf4")
+                write_tree(self.tree, draft / TREE)
                 self.tables.write(draft)
             return publish(draft, folder, self.run, keep_earlier=only_reports)
 
