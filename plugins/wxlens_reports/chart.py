@@ -7,7 +7,7 @@ which `pick` here, and its twin in `page/data.js`, replace by its value for one 
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
@@ -208,6 +208,15 @@ class Chart:
     metric: str = ""
     options: str = ""
     caution: str = ""
+
+
+class Page(NamedTuple):
+    """All that one figure shows."""
+
+    sheet: Sheet
+    """Picked."""
+    subtitle: str
+    footer: list[str]
 
 
 def guide(name: str, colour: str, x: Value, y: Value) -> Series:

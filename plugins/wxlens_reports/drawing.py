@@ -2,15 +2,19 @@
 
 import io
 import math
+import threading
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 
 from wxlens_reports import wording
-from wxlens_reports.chart import Atlas, Axis, Card, Plot, Series, Sheet
+from wxlens_reports.chart import Atlas, Axis, Card, Page, Plot, Series
 from wxlens_reports.drawing_atlas import draw_atlas
 from wxlens_reports.drawing_axes import add_panels, caption_height, label_width, set_axis
 from wxlens_reports.drawing_card import draw_card
@@ -33,6 +37,8 @@ _MARKERS = {
 }  # fmt: skip
 _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
 _SCREEN_DPI = 110
+_UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+_TURN = threading.Lock()
 
 
 class Drawing(Figure):
@@ -47,7 +53,8 @@ class Drawing(Figure):
         return image.getvalue()
 
 
-def draw(sheet: Sheet, subtitle: str, footer: list[str]) -> Drawing:
+def draw(page: Page) -> Drawing:
+    sheet, subtitle, footer = page
     with mpl.rc_context(_SETTINGS):
         picture = sheet.picture
         figure = Drawing(layout="compressed" if isinstance(picture, Atlas) else "constrained")
@@ -60,6 +67,18 @@ def draw(sheet: Sheet, subtitle: str, footer: list[str]) -> Drawing:
             footer = [picture.key, *footer]
         _frame(figure, sheet.title, subtitle, footer)
     return figure
+
+
+def save(page: Page, path: Path, dpi: int) -> None:
+    """Several threads may call it. They take turns with matplotlib, but compress their PNGs meanwhile."""
+    with _TURN:
+        figure = draw(page)
+        if path.suffix != ".png":
+            figure.savefig(path, dpi=dpi, metadata=_UNDATED[path.suffix])
+            return
+        canvas: Any = FigureCanvasAgg(figure)
+        figure.savefig(io.BytesIO(), format="rgba", dpi=dpi)
+    imsave(path, canvas.buffer_rgba(), origin="upper", dpi=dpi)
 
 
 def _frame(figure: Figure, title: str, subtitle: str, footer: list[str]) -> None:

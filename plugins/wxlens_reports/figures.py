@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from wxlens.data import parallel_map
 from wxlens.plugin import Findings
 from wxlens_reports import wording
-from wxlens_reports.chart import Chart
+from wxlens_reports.chart import Chart, Page
 from wxlens_reports.contents import Contents, contents
 from wxlens_reports.selection import StaticReport
 
 if TYPE_CHECKING:
     from wxlens_reports.drawing import Drawing
-
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 class Figures(StaticReport):
@@ -28,24 +27,28 @@ class Figures(StaticReport):
     dpi: int = Field(200, ge=30, le=1200)
 
     def write(self, findings: Findings, folder: Path) -> None:
+        from wxlens_reports.drawing import save
+
         shown, taken = contents(findings), set[str]()
         self.check_names(findings, shown)
         (folder / "figures").mkdir(exist_ok=True)
-        for words, figure in self._drawn(findings, shown, shown.charts):
-            path = folder / "figures" / f"{_free_name(words, taken)}.{self.format}"
-            figure.savefig(path, dpi=self.dpi, metadata=_UNDATED.get(self.format))
+        files = [
+            (page, folder / "figures" / f"{_free_name(words, taken)}.{self.format}")
+            for words, page in self._pages(findings, shown, shown.charts)
+        ]
+        parallel_map(lambda file: save(*file, self.dpi), files, most_at_once=2)
 
     def draw(self, findings: Findings) -> Sequence["Drawing"]:
         """The charts of the `metrics`, or without any the scorecard."""
+        from wxlens_reports.drawing import draw
+
         shown = contents(findings)
         self.check_names(findings, shown)
         charts = [chart for chart in shown.charts if (chart is shown.opening) != bool(self.metrics)]
-        return [figure for _, figure in self._drawn(findings, shown, charts)]
+        return [draw(page) for _, page in self._pages(findings, shown, charts)]
 
-    def _drawn(self, findings: Findings, shown: Contents, charts: list[Chart]) -> Iterator[tuple[list[str], "Drawing"]]:
-        """Each figure, after the words that name it."""
-        from wxlens_reports.drawing import draw
-
+    def _pages(self, findings: Findings, shown: Contents, charts: list[Chart]) -> Iterator[tuple[list[str], Page]]:
+        """Each after the words that name it."""
         simulated = wording.SIMULATED.lower() if findings.run.simulated else ""
         for chart in charts:
             for state in self.states(chart):
@@ -56,7 +59,7 @@ class Figures(StaticReport):
                     footer += wording.failures(findings.run)
                 subtitle = wording.joined(state.subtitle, simulated)
                 words = [*(chart.name.split(": ") if chart.metric else [chart.name.lower()]), *state.labels]
-                yield words, draw(state.sheet, subtitle, footer)
+                yield words, Page(state.sheet, subtitle, footer)
 
 
 def _free_name(words: list[str], taken: set[str]) -> str:
