@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import wxlens
-from wxlens.engine import series_resume, spool
+from wxlens.engine import series_free_run, series_logbook
 from wxlens_ace.emulator import Emulator
 
 START, DAYS = "2020-12-30", 4
@@ -53,8 +53,8 @@ def test_a_stopped_ensemble_resumes_to_the_mean_of_its_steps(folder, checkpoint,
         return step(*arguments)
 
     monkeypatch.setattr(Emulator, "step", step_but_once)
-    monkeypatch.setattr(series_resume, "_WORK_PER_SAVE", 0)
-    monkeypatch.setattr(spool, "_MOST_DAYS", 1)
+    monkeypatch.setattr(series_logbook, "_WORK_PER_SAVE", 0)
+    monkeypatch.setattr(series_free_run, "_MOST_DAYS", 1)
     with pytest.raises(Killed):
         wxlens.run(experiment, output=tmp_path / "out")
     table = wxlens.run(experiment, output=tmp_path / "out").table

@@ -11,7 +11,7 @@ import wxlens
 from climate.records import dates, noted, plus, uniform
 from synthetic import pick
 from wxlens.data import HOUR, Grid
-from wxlens.engine import series_resume
+from wxlens.engine import series_logbook
 from wxlens.plugin import Model
 
 
@@ -72,7 +72,7 @@ class Drift(Model):
 def _fresh(monkeypatch):
     for name in ("steps", "killed_at", "hidden"):
         monkeypatch.setattr(Drift, name, getattr(Drift, name))
-    monkeypatch.setattr(series_resume, "_WORK_PER_SAVE", 0)
+    monkeypatch.setattr(series_logbook, "_WORK_PER_SAVE", 0)
     monkeypatch.setenv("WXLENS_THREADS", "1")
 
 

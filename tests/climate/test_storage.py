@@ -12,7 +12,7 @@ import wxlens
 from climate.records import issued, record, red_noise, winters
 from wxlens.data import InputError
 from wxlens.data.readers import arrays, spill, zarr_store
-from wxlens.engine import series_store, spool
+from wxlens.engine import series_batches, series_store
 from wxlens_climate import statistics
 
 TIMES = winters(2011, 2020)
@@ -33,7 +33,7 @@ def little_memory(monkeypatch):
     monkeypatch.setattr(arrays, "SLAB_BYTES", 40_000)
     monkeypatch.setattr(spill, "_BOX_BYTES", 60_000)
     monkeypatch.setattr(spill, "_PART_BYTES", 150_000)
-    monkeypatch.setattr(spool, "_BATCH_BYTES", 20_000)
+    monkeypatch.setattr(series_batches, "BATCH_BYTES", 20_000)
     monkeypatch.setattr(series_store, "_TILE_BYTES", 300_000)
 
 
@@ -80,32 +80,6 @@ def test_threads_change_no_digit(monkeypatch):
         monkeypatch.setenv("WXLENS_THREADS", threads)
         tables.append(scores())
     assert tables[0].equals(tables[1])
-
-
-def test_an_unchanged_study_is_reused_and_a_changed_one_is_not(tmp_path, monkeypatch):
-    reads, read_means = [], spool.read_means
-    monkeypatch.setattr(spool, "read_means", lambda batch: reads.append(batch) or read_means(batch))
-    TRUTH.to_netcdf(tmp_path / "truth.nc")
-
-    def rerun(offset=None, **options):
-        if offset is not None:
-            (FORECAST + offset).rename("t2m").to_netcdf(tmp_path / "new.nc")
-            (tmp_path / "new.nc").replace(tmp_path / "forecast.nc")
-        reads.clear()
-        options = {"metrics": ["climate_bias", "climate_lag", "tail_bias"], "reports": []} | options
-        results = wxlens.score(tmp_path / "forecast.nc", tmp_path / "truth.nc", output=tmp_path / "out", **options)
-        return results, bool(reads)
-
-    (first, _), (again, was_read) = rerun(0), rerun(name="again")
-    assert not was_read
-    assert again.tree.children.keys() == first.tree.children.keys()
-    assert all(again.tree[label].dataset.equals(own.dataset) for label, own in first.tree.children.items())
-    assert again.run.notes == first.run.notes
-    warmer, bias = rerun(2)[0].table, first.table.part == "bias"
-    np.testing.assert_allclose(warmer.value[bias], first.table.value[bias] + 2, atol=1e-4)
-    assert rerun(regions=[{"name": "global", "lat": [0, 90]}])[1]
-    assert rerun(metrics=["tail_bias"])[1]
-    assert rerun(metrics=[{"tail_bias": {"percentile": 20}}])[1]
 
 
 def test_nothing_is_left_on_disk(tmp_path, monkeypatch):

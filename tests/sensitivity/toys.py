@@ -8,6 +8,7 @@ import xarray as xr
 import wxlens
 from wxlens.data import HOUR
 from wxlens.modelling import DataType, Layout, Moments, Network, NetworkModel, ObservingNetwork, TorchModel
+from wxlens.plugin import ModelMetric, Outcome
 
 LAT, LON = np.array([60.0, 30, 0, -30, -60]), np.arange(8) * 45.0
 MOMENTS = {"t2m": (280, 10), "z500": (54000, 2000), "z850": (14000, 1000)}
@@ -58,6 +59,20 @@ class DriftModel(NetworkModel):
 
     def load(self, path):
         return Drift(self.flaw)
+
+
+class StartsKnown(ModelMetric):
+    """How many starts the experiment has, as seen from the first."""
+
+    name = "starts_known"
+
+    def measure(self, probe, trial):
+        return probe.scorer(np.array([trial.start]), probe.time_step)(
+            variable="all", units="1", value=len(probe.starts)
+        )
+
+    def conclude(self, measured):
+        return Outcome([scores[0] for scores in measured.values()])
 
 
 def fields(times=6, seed=0):

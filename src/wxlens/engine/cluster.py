@@ -60,10 +60,7 @@ class Cluster:
         waiting = (self._submit(_score, tasks[first : first + size]) for first in range(0, len(tasks), size))
         running = as_completed(list(itertools.islice(waiting, _MOST_SUBMITTED)), loop=self._client.loop)
         for future in running:
-            done, versions = _result(future)
-            for key, ending, version in versions:
-                self._plan.inputs.library.journals[key].note(ending, version)
-            yield from done
+            yield from self._result(future)
             running.update(list(itertools.islice(waiting, 1)))
 
     def spread(
@@ -73,12 +70,24 @@ class Cluster:
         waiting = (self._submit(_study, study, method.__name__, job, at_once) for job in jobs)
         running = list(itertools.islice(waiting, self.least_tasks))
         while running:
-            yield _result(running.pop(0))
+            yield self._result(running.pop(0))
             running += itertools.islice(waiting, 1)
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        key = f"wxlens{function.__name__}-{uuid.uuid4().hex}"
         # Pickled here, or Dask would search every job for tasks of its own.
-        return self._client.submit(function, self._order, pickle.dumps(arguments), pure=False)
+        return self._client.submit(_on_worker, function, self._order, pickle.dumps(arguments), key=key)
+
+    def _result(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            result, versions = future.result()
+        except KilledWorker:
+            raise InputError("One task has killed several workers in turn. Give each worker more memory.") from None
+        for key, ending, version in versions:
+            self._plan.inputs.library.journals[key].note(ending, version)
+        return result
 
 
 @contextmanager
@@ -96,15 +105,6 @@ def connected(scheduler: Any, plan: Plan) -> Iterator[Cluster]:
         raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}. Check that it runs.") from None
     with client:
         yield Cluster(client, plan)
-
-
-def _result(future: Any) -> Any:
-    from distributed import KilledWorker
-
-    try:
-        return future.result()
-    except KilledWorker:
-        raise InputError("One task has killed several workers in turn. Give each worker more memory.") from None
 
 
 def _outline(plan: Plan) -> Outline:
@@ -144,21 +144,23 @@ def _twin(order: Order) -> _Twin:
         return _twins[order[0]]
 
 
-def _score(order: Order, arguments: bytes) -> tuple[list[Done], list[Any]]:
+def _on_worker(function: Callable[..., Any], order: Order, arguments: bytes) -> tuple[Any, list[Any]]:
     """With the versions of the remote objects that this worker has read."""
-    twin, (tasks,) = _twin(order), pickle.loads(arguments)
+    twin = _twin(order)
+    with without_blas_threads():
+        result = function(twin, *pickle.loads(arguments))
+    journals = twin.plan.inputs.library.journals
+    return result, [(key, *note) for key, journal in list(journals.items()) for note in journal.hand_over()]
 
+
+def _score(twin: _Twin, tasks: Sequence[Task]) -> list[Done]:
     def run(task: Task) -> list[Done]:
         with twin.room:
             return list(do_task(twin.plan, task))
 
-    with without_blas_threads():
-        finished = [done for own in parallel_map(run, tasks, threads=len(tasks)) for done in own]
-    journals = twin.plan.inputs.library.journals
-    return finished, [(key, *note) for key, journal in list(journals.items()) for note in journal.hand_over()]
+    return [done for own in parallel_map(run, tasks, threads=len(tasks)) for done in own]
 
 
-def _study(order: Order, arguments: bytes) -> Any:
-    twin, (study, method, job, at_once) = _twin(order), pickle.loads(arguments)
+def _study(twin: _Twin, study: int, method: str, job: Any, at_once: int | None) -> Any:
     with twin.study_rooms.setdefault(at_once, threading.Semaphore(at_once or _MOST_SUBMITTED)):
         return getattr(twin.plan.studies[study], method)(job)

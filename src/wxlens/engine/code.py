@@ -25,7 +25,7 @@ def bundled() -> set[str]:
 
 def source_digest(name: str) -> str | None:
     """None once it has been edited in this process's time, as there is no telling if the old code runs or the new."""
-    if getattr(sys.modules.get(name), "__file__", None) is None or name == "__main__":
+    if name == "__main__" or not any(getattr(sys.modules.get(name), own, None) for own in ("__file__", "__path__")):
         return None
     try:
         if name not in _first_seen:

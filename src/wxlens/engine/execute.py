@@ -7,31 +7,30 @@ from typing import TYPE_CHECKING
 
 from wxlens.data import parallel_map
 from wxlens.data.parallel import thread_count
-from wxlens.data.paths import OWN_FOLDER
 from wxlens.data.readers.arrays import forget_slabs
 from wxlens.engine.ledger import Book, Ledger
 from wxlens.engine.plan import Plan
 from wxlens.engine.reuse import Keeper
-from wxlens.engine.stamps import Origins, Stamps
+from wxlens.engine.stamps import Stamps
 from wxlens.engine.storing import storing
-from wxlens.engine.studies import Progress
-from wxlens.engine.sum_store import SumStore, opened_store
+from wxlens.engine.studies import Memory, Progress
 from wxlens.engine.tasks import Done, Task, cut_tasks, do_task, readers_ahead, tasks_at_once
 
 if TYPE_CHECKING:
     from wxlens.engine.cluster import Cluster
 
 
-def execute(plan: Plan, progress: Progress, cluster: "Cluster | None" = None) -> list[dict[str, Ledger]]:
+def execute(
+    plan: Plan, progress: Progress, memory: Memory | None, cluster: "Cluster | None"
+) -> list[dict[str, Ledger]]:
     """A ledger for each of the plan's variables and forecasts."""
     if not plan.work:
         return []
     with ExitStack() as stack:
         stack.callback(forget_slabs)
-        output, paths = plan.inputs.output, {name: plan.experiment.forecasts[name].store for name in plan.models}
-        sums = None if output is None else stack.enter_context(opened_store(output / OWN_FOLDER / "sums.sqlite"))
+        paths = {name: plan.experiment.forecasts[name].store for name in plan.models}
         stores = [stack.enter_context(storing(plan.models[name], path)) for name, path in paths.items() if path]
-        accounts, ahead = _Accounts(plan, sums, progress), readers_ahead(plan)
+        accounts, ahead = _Accounts(plan, memory, progress), readers_ahead(plan)
         least = cluster.least_tasks * (ahead or 1) if cluster else ahead or thread_count()
 
         def run(task: Task) -> None:
@@ -55,12 +54,13 @@ def execute(plan: Plan, progress: Progress, cluster: "Cluster | None" = None) ->
 
 
 class _Accounts:
-    def __init__(self, plan: Plan, sums: SumStore | None, progress: Progress) -> None:
-        self._plan, self._sums, self._progress, self._lock = plan, sums, progress, threading.Lock()
+    def __init__(self, plan: Plan, memory: Memory | None, progress: Progress) -> None:
+        self._plan, self._progress, self._lock = plan, progress, threading.Lock()
+        self._sums = memory.store if memory else None
         self.books, self._keepers, self._rounds = [Book(work) for work in plan.work], list[Keeper](), 0
         self._is_whole = True
-        if sums is not None:
-            origins = Origins(plan)
+        if memory:
+            sums, origins = memory
             self._keepers = [
                 Keeper(book, Stamps(plan, book.work, origins), sums, origins.remote) for book in self.books
             ]

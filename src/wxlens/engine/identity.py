@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from wxlens.data import cache_folder
@@ -19,10 +21,26 @@ from wxlens.modelling.wrapping import Contents
 from wxlens.plugin import Catalog, Plugin, Variable
 from wxlens.plugin.registry import installed
 
+Marks = NDArray[np.uint64]
+
 
 def digest(*parts: Any) -> str:
-    """Of anything that JSON can hold."""
+    """Of anything that JSON can hold. It also names the folders of users' trained weights, so it must not change."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def mark(*parts: Any) -> np.uint64:
+    return np.uint64(int(digest(*parts)[:16], 16))
+
+
+def mixed(*columns: Any) -> Marks:
+    """A 64-bit hash of each row, by SplitMix64's finaliser."""
+    state = np.zeros(1, np.uint64)
+    for column in columns:
+        state = state + np.asarray(column).astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+    return state
 
 
 def identity_of(plugin: Plugin, began_ns: int, without: Iterable[str] = ()) -> str | None:
@@ -94,4 +112,4 @@ def within(value: Any) -> Iterator[Any]:
 
 @functools.cache
 def _libraries() -> list[str]:
-    return [version(library) for library in ("numpy", "numba", "xarray")]
+    return [version(library) for library in ("numpy", "numba", "pandas", "xarray")]

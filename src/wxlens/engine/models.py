@@ -29,8 +29,8 @@ class Prepared:
     cases: Cases
     """Those wanted, also of starts that the states lack."""
     remarks: Sequence[Remarks]
-    has_learned: bool
-    """From other data than its initial states."""
+    learned_before: int | None
+    """The first start, if it has learned from other data than its initial states."""
     rain_span: int
     """What the `tp` that it read is summed over, or 0."""
     read: Sequence[Field]
@@ -59,7 +59,8 @@ def prepare_model(name: str, inputs: Inputs, variables: Sequence[str], cases: Ca
             f"{name} reads rain over {listing(map(format_duration, sorted(spans)), 4)}. Name one interval, as in tp24h."
         )
     remarks = [(field.origin, field.name, field.notes) for field in read]
-    return Prepared(stepper, states, cases, remarks, bool(request.learned_from), max(spans, default=0), read)
+    learned_before = request.first_start if request.learned_from else None
+    return Prepared(stepper, states, cases, remarks, learned_before, max(spans, default=0), read)
 
 
 def _with_members(name: str, inputs: Inputs, steppers: list[Stepper], request: PlannedRequest) -> Stepper:
@@ -79,7 +80,7 @@ class ModelSource(Source):
     def __init__(self, name: str, inputs: Inputs, variables: Sequence[str], cases: Cases | None = None) -> None:
         model, self._inputs = prepare_model(name, inputs, variables, cases), inputs
         self.library = inputs.library
-        self.has_learned = model.has_learned
+        self.learned_before = model.learned_before
         self.kind = inputs.experiment.forecasts[name].model.name
         self.rollout, self.read_notes = Rollout(name, model.stepper, model.states, model.cases), list(model.remarks)
         wanted, started = (len(np.unique(cases.init)) for cases in (model.cases, self.rollout.cases))

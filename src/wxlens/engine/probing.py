@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,7 +11,9 @@ import numpy as np
 
 from wxlens.data import InputError, Seconds, format_time
 from wxlens.data.errors import count, listing, suggestion
-from wxlens.engine.studies import Brief, Progress, Study
+from wxlens.engine.probing_reuse import Measurement, ProbeKeeper
+from wxlens.engine.reliance import watching
+from wxlens.engine.studies import Brief, Memory, Progress, Study
 from wxlens.experiment import ModelForecast
 from wxlens.modelling import TorchModel
 from wxlens.plugin import NotApplicable
@@ -35,14 +38,14 @@ class ModelStudy(Study):
             for label, (probes, starts) in self._work.items()
         ]
 
-    def run(self, progress: Progress) -> Mapping[str, Outcome]:
+    def run(self, progress: Progress, memory: Memory | None) -> Mapping[str, Outcome]:
         outcomes = {}
-        for label, (probes, starts) in self._work.items():
+        for label, (probes, _) in self._work.items():
             metric, measured = self._metrics[label], dict[Probe, Any]()
             for number, probe in enumerate(probes):
-                jobs = [(label, number, start) for start in starts.tolist()]
                 try:
-                    measured[probe] = metric.gather(probe, _counted(self.spread(self._measure, jobs, 1), progress))
+                    with closing(self._measurements(label, number, memory)) as measurements:
+                        measured[probe] = metric.gather(probe, _counted(measurements, progress))
                 except NotApplicable as reason:
                     self._leave_out(label, _title(probe), str(reason))
             if not measured:
@@ -51,10 +54,23 @@ class ModelStudy(Study):
                 outcomes[own] = cast(ModelMetric, each).conclude(measured)
         return outcomes
 
-    def _measure(self, job: tuple[str, int, int]) -> Any:
+    def _measurements(self, label: str, number: int, memory: Memory | None) -> Generator[Any, None, None]:
+        def measure(starts: list[int]) -> Iterator[Measurement]:
+            return self.spread(self._measure, [(label, number, start) for start in starts], 1)
+
+        probes, starts = self._work[label]
+        if memory is None:
+            yield from (own.value for own in measure(starts.tolist()))
+        else:
+            keeper = ProbeKeeper(label, self._metrics[label], probes[number], self._brief.inputs, memory)
+            yield from keeper.measurements(starts.tolist(), measure)
+
+    def _measure(self, job: tuple[str, int, int]) -> Measurement:
         label, number, start = job
         probe = self._work[label][0][number]
-        return self._metrics[label].measure(probe, probe.trial(start))
+        with watching() as noted:
+            value = self._metrics[label].measure(probe, probe.trial(start))
+        return Measurement(value, sum(noted))
 
     def _label_companions(self) -> dict[str, dict[str, ModelMetric]]:
         """A companion that the experiment also lists, without options, is measured once."""

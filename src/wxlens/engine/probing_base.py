@@ -13,6 +13,7 @@ from wxlens.data.seasons import in_season
 from wxlens.data.stations import StationSource
 from wxlens.data.times import as_dates
 from wxlens.engine.cells import start_groups
+from wxlens.engine.reliance import Reliance, rely
 from wxlens.engine.studies import Brief
 from wxlens.plugin import NotApplicable, Sums
 from wxlens.plugin.outcome import Score
@@ -21,6 +22,8 @@ from wxlens.results.intervals import LEAST_STARTS, resample
 
 
 class PlannedProbe(Probe):
+    _starts: Seconds
+
     def __init__(self, brief: Brief, forecast: str, snapshot: str, time_step: int) -> None:
         self.forecast, self.snapshot, self.time_step = forecast, snapshot, time_step
         self._inputs, self._notes, self._experiment = brief.inputs, brief.notes, brief.inputs.experiment
@@ -29,6 +32,11 @@ class PlannedProbe(Probe):
         listed = self._experiment.leads.listed(time_step) if self._experiment.leads else None
         self.leads = [] if listed is None else listed[listed > 0].tolist()
         self.leads = self.leads or [time_step]
+
+    @property
+    def starts(self) -> Seconds:
+        rely(Reliance.COMPANY)
+        return self._starts
 
     def inside(self, region: Region, grid: Grid) -> NDArray[np.bool_]:
         return region.select(grid, self._inputs.library)
@@ -42,6 +50,7 @@ class PlannedProbe(Probe):
     def _find_area(self, place: Place) -> Area: ...
 
     def groups(self, starts: Seconds) -> Mapping[str, NDArray[np.bool_]]:
+        rely(Reliance.COMPANY)
         keys, names = start_groups(starts, self._experiment.group_by)
         return {name: keys == key for key, name in names.items()}
 

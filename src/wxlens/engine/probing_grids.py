@@ -15,6 +15,7 @@ from wxlens.data.regions import Region
 from wxlens.data.timeline import at_times, rows_at
 from wxlens.engine.initial import can_supply, check_instants, initial_states, placed, timeline
 from wxlens.engine.probing_base import PlannedProbe, nowhere, place_key
+from wxlens.engine.reliance import Reliance, rely
 from wxlens.engine.studies import Brief
 from wxlens.modelling import Network, State
 from wxlens.modelling.network_stepper import NetworkStepper
@@ -38,7 +39,7 @@ class GridProbe(PlannedProbe):
         self._states = initial_states(forecast, self._inputs, self._stepper, np.unique(known.valid))
         self._possible = functools.reduce(np.intersect1d, (own.cases.valid for own in self._states.values()))
         needs = f"all inputs at {count(layout.frames, 'time')}, with a step of {format_duration(layout.time_step)}"
-        self.starts = self._chosen(self._possible, f"{needs}, and {source.label} has {known}")
+        self._starts = self._chosen(self._possible, f"{needs}, and {source.label} has {known}")
         self._note_reading(self._states)
         self.size = self.grid.size * (
             layout.frames * (len(layout.inputs) + len(network.forcings)) + len(layout.statics)
@@ -93,13 +94,15 @@ class GridProbe(PlannedProbe):
         return _GridTrial(self, start)
 
     def state(self, start: int) -> State:
-        return self._stepper.state(read_inputs(self._states, start), start)
+        return self._stepper.state(
+            {name: _watched(own) for name, own in read_inputs(self._states, start).items()}, start
+        )
 
     def truth(self, valid: int) -> Values:
         values = np.full((len(self.outputs), self.grid.size), np.nan, np.float32)
         for row, kind in zip(values, self.outputs, strict=True):
             if kind.name in self._truths and len((own := at_times(self._truths[kind.name], np.array([valid]))).cases):
-                row[:] = (own.read(np.zeros(1, np.intp))[0, 0] - kind.mean) / kind.std
+                row[:] = (_watched(own.read(np.zeros(1, np.intp))[0])[0] - kind.mean) / kind.std
         return values.ravel()
 
     @cached_property
@@ -139,6 +142,12 @@ class GridProbe(PlannedProbe):
         return [
             Layer(kind, slice(at * size, (at + 1) * size), slice(None), age) for at, (kind, age) in enumerate(kinds)
         ]
+
+
+def _watched(members: Values) -> Values:
+    if np.isnan(members[0]).all():
+        rely(Reliance.ABSENCE)
+    return members
 
 
 class _GridTrial(Trial):

@@ -38,7 +38,7 @@ class ObservationProbe(PlannedProbe):
         times = self._candidates()
         needs = f"{format_duration(self.time_step)} of {listing((kind.name for kind in self.inputs), 5)} in its region"
         has = f"{self._inputs.initials[forecast].label} has such reports at {Cases.at(np.unique(self.windows.times))}"
-        self.starts = self._chosen(times[self.can_start(times)], f"{needs}, and {has}")
+        self._starts = self._chosen(times[self.can_start(times)], f"{needs}, and {has}")
         self.size = int(np.median(self.windows.counts(self.starts)))
 
     @cached_property

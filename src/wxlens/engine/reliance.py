@@ -10,7 +10,9 @@ class Reliance(enum.IntFlag):
     NONE = 0
     CLIMATE = 1
     COMPANY = 2
-    """Other forecasts or variables, or the experiment's list of them."""
+    """Other forecasts, variables or starts, or the experiment's list of them."""
+    ABSENCE = 4
+    """A model metric found a field wholly missing."""
 
 
 _noted: ContextVar[set[Reliance]] = ContextVar("reliance")

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data import Indices
+from wxlens.engine.identity import Marks
 from wxlens.engine.ledger import Book, Ledger, Mask
 from wxlens.engine.scoring import FACTS, Scored
-from wxlens.engine.stamps import Marks, Stamps
-from wxlens.engine.sum_store import Records, SumStore
+from wxlens.engine.stamps import Stamps
+from wxlens.engine.sum_store import Records, SumStore, as_records
 from wxlens.plugin import MapMetric
 
 _STAMP = "the stamp"
@@ -143,10 +144,4 @@ class Keeper:
 
 def _records(columns: Mapping[str, NDArray[Any]]) -> Records:
     """Sums of any type are kept as float64, so that all of a key's records are alike."""
-    kinds = {name: "u8" if name == _STAMP else "f8" for name in columns}
-    records = np.empty(
-        len(next(iter(columns.values()))), [(name, kinds[name], each.shape[1:]) for name, each in columns.items()]
-    )
-    for name, values in columns.items():
-        records[name] = values
-    return records
+    return as_records({name: np.asarray(own, "u8" if name == _STAMP else "f8") for name, own in columns.items()})

@@ -2,19 +2,23 @@
 
 import errno
 import functools
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from typing import Any
 
 from wxlens.data import InputError, cache_folder
 from wxlens.data.errors import listing
 from wxlens.data.parallel import without_blas_threads
+from wxlens.data.paths import OWN_FOLDER
 from wxlens.data.remote.addresses import without_secrets
 from wxlens.engine.cluster import Cluster, connected
 from wxlens.engine.execute import execute
 from wxlens.engine.merge import Merge
+from wxlens.engine.origins import Origins
 from wxlens.engine.plan import Plan
-from wxlens.engine.studies import Progress
+from wxlens.engine.studies import Memory, Progress
+from wxlens.engine.sum_store import opened_store
 from wxlens.experiment import ModelForecast
 from wxlens.plugin import CaseMetric, ForecastRecord, MapMetric, Run
 from wxlens.plugin.report import SourceRecord
@@ -30,7 +34,8 @@ def run_plan(plan: Plan, progress: Progress = lambda cases: None, scheduler: Any
         for study in plan.studies:
             study.spread = cluster.spread if cluster else study.spread
         try:
-            return _results(plan, progress, cluster)
+            with _remembering(plan) as memory:
+                return _results(plan, progress, memory, cluster)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -38,11 +43,19 @@ def run_plan(plan: Plan, progress: Progress = lambda cases: None, scheduler: Any
             raise InputError(f"The disk is full. Make room for {places}, and run the same command again.") from None
 
 
-def _results(plan: Plan, progress: Progress, cluster: Cluster | None) -> Results:
-    merges = [
-        Merge(plan, work, ledgers) for work, ledgers in zip(plan.work, execute(plan, progress, cluster), strict=True)
-    ]
-    outcomes = {label: outcome for study in plan.studies for label, outcome in study.run(progress).items()}
+@contextmanager
+def _remembering(plan: Plan) -> Iterator[Memory | None]:
+    if plan.inputs.output is None:
+        yield None
+        return
+    with opened_store(plan.inputs.output / OWN_FOLDER / "sums.sqlite") as store:
+        yield Memory(store, Origins(plan.inputs, plan.metrics))
+
+
+def _results(plan: Plan, progress: Progress, memory: Memory | None, cluster: Cluster | None) -> Results:
+    books = execute(plan, progress, memory, cluster)
+    merges = [Merge(plan, work, ledgers) for work, ledgers in zip(plan.work, books, strict=True)]
+    outcomes = {label: outcome for study in plan.studies for label, outcome in study.run(progress, memory).items()}
     groups: dict[str, Group] = {}
     for label, metric in plan.metrics.items():
         if label in outcomes:

@@ -5,20 +5,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wxlens.data import Grid, InputError, Seconds, format_duration
+from wxlens.data import InputError, Seconds, format_duration
 from wxlens.data.errors import count
-from wxlens.data.readers.arrays import forget_slabs
-from wxlens.data.readers.spill import spilling
-from wxlens.engine.series_days import format_leads
+from wxlens.data.paths import OWN_FOLDER
+from wxlens.engine.series_batches import Spooled
+from wxlens.engine.series_days import Daily, format_leads
+from wxlens.engine.series_free_run import FreeRun
+from wxlens.engine.series_kept_days import Slots, kept_days
 from wxlens.engine.series_models import daily_model
-from wxlens.engine.series_plan import DailyStage, VariablePlan, Window
-from wxlens.engine.series_reuse import Kept
-from wxlens.engine.series_store import TileStore, Tiling, Written, check_room
+from wxlens.engine.series_plan import DailyStage, Key, VariablePlan, Window
+from wxlens.engine.series_reuse import SeriesKeeper
+from wxlens.engine.series_spooling import Errand, Spooler, Stock
+from wxlens.engine.series_store import TileStore, Tiling, Written
 from wxlens.engine.series_tiles import Measurements, TileWork
-from wxlens.engine.spool import Batches, FreeRun, Spooled
-from wxlens.engine.studies import Brief, Progress, Study
+from wxlens.engine.studies import Brief, Memory, Progress, Study
 from wxlens.experiment import ModelForecast
 from wxlens.plugin import Failure, Outcome
 from wxlens.plugin.series import Measured, SeriesMetric
@@ -46,7 +47,7 @@ class SeriesStudy(Study):
             for name, forecast in inputs.experiment.forecasts.items()
             if isinstance(forecast, ModelForecast)
         }
-        self._rollouts = {name: model.rollout for name, model in self._models.items() if not model.holds_state}
+        self._rollouts = {name: model for name, model in self._models.items() if not model.holds_state}
         self._plans = self._planned(DailyStage(inputs, self._models, tuple(variables), self._notes), asked)
         self._tilings = [Tiling(list(plan.series.values()), plan.places.points) for plan in self._plans]
         self._store = TileStore(
@@ -56,10 +57,8 @@ class SeriesStudy(Study):
                 for own in plan.series.values()
             }
         )
-        self._sources = self._grouped()
-        self._progress: Progress = lambda steps: None
-        self._reported = 0
-        days, tiles = sum(sum(own.steps) for own in self._sources), sum(len(own.tiles) for own in self._tilings)
+        self._spooler = Spooler(inputs, self._plans, self._rollouts, self._store)
+        days, tiles = sum(own.steps for own in self._spooler.sources), sum(len(own.tiles) for own in self._tilings)
         # Measuring counts about as much as reading.
         self._steps_per_tile = 1 + days // tiles
         self.size = days + self._steps_per_tile * tiles
@@ -97,21 +96,6 @@ class SeriesStudy(Study):
             self._notes.add(name, variable, f"no {label}: it {why}")
         return [plan for plan in plans if plan.meetings]
 
-    def _grouped(self) -> list[Batches | FreeRun]:
-        """A model's series together, and each stored field's."""
-        unread = {whole: own for plan in self._plans for whole, own in plan.series.items()}
-        sources: list[Batches | FreeRun] = []
-        for name, rollout in self._rollouts.items():
-            fields = {plan.pairings[name].field for plan in self._plans if name in plan.pairings}
-            if series := {whole: unread.pop(whole) for whole in list(unread) if whole.field in fields}:
-                is_free = self._models[name].is_free_run
-                sources.append(
-                    FreeRun(rollout, series, self._inputs) if is_free else Batches(name, [*series.values()], rollout)
-                )
-        for field in dict.fromkeys(own.field for own in unread):
-            sources.append(Batches(field.origin, [own for own in unread.values() if own.field is field]))
-        return sources
-
     def describe(self) -> Sequence[str]:
         lines = []
         for plan in self._plans:
@@ -121,19 +105,19 @@ class SeriesStudy(Study):
             points = f"{count(len(plan.places.points), 'point')} of ({plan.places.grid})"
             lines.append(f"{plan.variable}: daily means of {count(len(days), 'day')} ({days}){at}, on {points}")
         lines += [
-            f"{own.name} runs freely for {count(own.steps[0], 'day')}"
-            for own in self._sources
+            f"{own.name} runs freely for {count(own.steps, 'day')}"
+            for own in self._spooler.sources
             if isinstance(own, FreeRun)
         ]
         return [
             *lines,
-            f"The daily means take {sum(own.bytes for own in self._tilings) / 1e9:.3g} GB of temporary disk",
+            f"The daily means take {self._store.bytes / 1e9:.3g} GB of temporary disk",
         ]
 
-    def run(self, progress: Progress) -> Mapping[str, Outcome]:
+    def run(self, progress: Progress, memory: Memory | None) -> Mapping[str, Outcome]:
         measured: dict[str, list[Measured]] = {}
         with np.errstate(all="ignore"):
-            measurements, failures = self._measurements(progress)
+            measurements, failures = self._measurements(progress, memory)
             for plan, found in zip(self._plans, measurements, strict=True):
                 results = sorted(
                     found.by_job(plan), key=lambda pair: list(plan.pairings).index(pair[0].subject.forecast)
@@ -150,69 +134,58 @@ class SeriesStudy(Study):
             del measurements
             return {label: self._metrics[label].outcome(measured.pop(label)) for label in list(measured)}
 
-    def _measurements(self, progress: Progress) -> tuple[list[Measurements], dict[str, dict[int, int]]]:
+    def _measurements(
+        self, progress: Progress, memory: Memory | None
+    ) -> tuple[list[Measurements], dict[str, dict[int, int]]]:
         """Of each plan, with the starts at which each model failed."""
-        kept = Kept(self._inputs, self._plans)
-        if earlier := kept.load():
-            progress(self.size)
-            return earlier, {}
-        measurements = [Measurements() for _ in self._plans]
-        with self._inputs.scratch() as name:
-            written, failures = self._spool_all(folder := Path(name), progress)
-            for number, (found, tiling) in enumerate(zip(measurements, self._tilings, strict=True)):
-                jobs = [(folder, written, number, tile) for tile in tiling.tiles]
-                # Added in order, so that the number of threads changes no digit.
-                for tile, own in zip(tiling.tiles, self.spread(self.measure, jobs, _MOST_TILES), strict=True):
-                    found.add(own, tile, len(tiling.points))
-                    progress(self._steps_per_tile)
-        if not failures:
-            kept.save(measurements)
-        return measurements, failures
+        inputs, found, left = self._inputs, [Measurements() for _ in self._plans], self.size
 
-    def _spool_all(self, folder: Path, progress: Progress) -> tuple[list[Written], dict[str, dict[int, int]]]:
-        """What was written, and the starts at which each model failed."""
-        room = check_room(sum(own.bytes for own in self._tilings), folder)
-        written, failures, self._progress = list[Written](), dict[str, dict[int, int]](), progress
-        self._store.create(folder)
-        for number, source in enumerate(self._sources):
-            jobs = [(folder, number, job) for job in range(len(source.steps))]
-            with spilling(folder, room // 2, self._wanted_of(source)):
-                # The first alone, so that all threads share the decoding of a source that is chunked by space.
-                done = (own for part in (jobs[:1], jobs[1:]) for own in self.spread(self.spool, part, source.at_once))
-                for steps, spooled in zip(source.steps, done, strict=True):
-                    written += spooled.written
-                    if spooled.failures:
-                        failures.setdefault(source.name, {}).update(spooled.failures)
-                    self._notes.add(source.name, None, *spooled.remarks)
-                    progress(steps - self._reported)
-                    self._reported = 0
-            forget_slabs()
-        return written, failures
+        def advance(steps: int) -> None:
+            nonlocal left
+            progress(steps := min(steps, left))
+            left -= steps
 
-    def _wanted_of(self, source: Batches | FreeRun) -> tuple[Grid, NDArray[np.bool_]] | None:
-        """The points measured, unless a model or a derived variable, such as a gradient, may read beyond them."""
-        inputs = self._inputs
-        sources = [*inputs.forecasts.values(), *inputs.truths.values(), *inputs.initials.values()]
-        if isinstance(source, FreeRun) or source.rollout:
-            return None
-        for plan in self._plans:
-            if source.series[0] in plan.series.values() and all(plan.variable in own.names for own in sources):
-                return plan.places.grid, np.isin(np.arange(plan.places.grid.size), plan.places.points)
-        return None
+        keepers = [SeriesKeeper(plan, inputs, self._models, memory) for plan in self._plans] if memory else []
+        costly = {series: key for keeper in keepers for series, key in keeper.costly.items()}
+        with inputs.scratch() as name:
+            stock = Stock(Path(name), self._slots(costly))
+            self._store.create(stock.folder)
+            everything = [{key for key, _, _ in plan.measurements()} for plan in self._plans]
+            # A second round is needed only if a new forecast has gaps, which the others' measurements did not know of.
+            while any(due := list(map(SeriesKeeper.recall, keepers, found)) or everything):
+                series = {each for plan, own in zip(self._plans, due, strict=True) for each in plan.read_for(own)}
+                self._spooler.fill(stock, series, functools.partial(self.spread, self.spool), advance)
+                for number, own in enumerate(due):
+                    measured, everything = self._measured(stock, number, own, advance), []
+                    if keepers:
+                        keepers[number].keep(measured, stock.broken | (costly.keys() - stock.slots))
+                    found[number].points |= measured.points
+                    found[number].sums |= measured.sums
+        for about, remark in stock.remarks:
+            self._notes.add(about, None, remark)
+        advance(left)
+        return found, stock.failures
 
-    def _report(self, steps: int) -> None:
-        """From within a long job. On a cluster it reaches nobody, and the job counts when it is done."""
-        self._reported += steps
-        self._progress(steps)
+    def _slots(self, costly: Mapping[Daily, str | None]) -> Mapping[Daily, Slots]:
+        keys = {series: key for series, key in costly.items() if key and len(series.days)}
+        return kept_days(output / OWN_FOLDER / "days", keys, self._store) if (output := self._inputs.output) else {}
 
-    def spool(self, job: tuple[Path, int, int]) -> Spooled:
-        folder, source, number = job
-        return self._sources[source].spool(number, functools.partial(self._store.write, folder), self._report)
+    def _measured(self, stock: Stock, plan: int, due: set[Key], progress: Progress) -> Measurements:
+        found, tiling = Measurements(), self._tilings[plan]
+        jobs = [(stock.folder, stock.written, plan, tile, due) for tile in tiling.tiles if due]
+        # Added in order, so that the number of threads changes no digit.
+        for own, tile in zip(self.spread(self.measure, jobs, _MOST_TILES), tiling.tiles, strict=False):
+            found.add(own, tile, len(tiling.points))
+            progress(self._steps_per_tile)
+        return found
 
-    def measure(self, job: tuple[Path, list[Written], int, slice]) -> Measurements:
-        folder, written, plan, tile = job
+    def spool(self, errand: Errand) -> list[Spooled]:
+        return self._spooler.do(errand)
+
+    def measure(self, job: tuple[Path, list[Written], int, slice, set[Key]]) -> Measurements:
+        folder, written, plan, tile, due = job
         read = functools.partial(self._store.read, folder, written, tile=tile)
-        return TileWork(self._plans[plan], tile, read, self._rollouts).measure()
+        return TileWork(self._plans[plan], tile, read, self._rollouts).measure(due)
 
 
 def _failure(plan: VariablePlan, name: str, found: Measurements, starts: Mapping[int, int] | None) -> Failure | None:

@@ -4,6 +4,7 @@ import collections
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from wxlens.data import DAY, HOUR, Cases, Field, Indices, InputError, Seconds, V
 from wxlens.data.errors import listing
 from wxlens.data.fields import find_rows
 from wxlens.data.timeline import at_times
+from wxlens.engine.identity import Marks, mixed
 from wxlens.engine.request import possible_starts
 from wxlens.experiment import Experiment
 
@@ -37,13 +39,24 @@ class Daily:
         return self.days - self.lead_day * DAY
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """Of one day."""
+        return len(self.field.members), self.field.grid.size
+
+    @cached_property
+    def stamps(self) -> Marks:
+        """For each day, of the cases that it is the mean of."""
+        stamps: Marks = mixed(*(column[self.rows] for column in self.field.cases.columns)).sum(axis=1)
+        return stamps
+
+    @property
     def bytes_per_day(self) -> int:
         """What reading one of its samples takes in memory."""
         field = self.field
         return max(field.bytes_per_case, 4 * field.values_per_case, 4 * len(field.members) * field.grid.size)
 
 
-def read_means(wanted: Mapping[Daily, slice]) -> Iterator[tuple[Daily, Values]]:
+def read_means(wanted: Mapping[Daily, slice | Indices]) -> Iterator[tuple[Daily, Values]]:
     """`[day, member, point]` of each. Samples are read in order of lead, so a model never has to go back."""
     samples = [(daily, rows) for daily, days in wanted.items() for rows in daily.rows[days].T if len(rows)]
     totals: dict[Daily, Values] = {}
@@ -56,7 +69,7 @@ def read_means(wanted: Mapping[Daily, slice]) -> Iterator[tuple[Daily, Values]]:
             yield daily, totals.pop(daily) / count if count > 1 else totals.pop(daily)
 
 
-def stamps(cases: Cases) -> Seconds:
+def counted_at(cases: Cases) -> Seconds:
     """A total belongs to the day in which it begins."""
     return cases.valid - cases.span
 
@@ -88,7 +101,7 @@ def own_hours(field: Field, cases: Cases) -> Hours:
     else:
         step = _commonest(gaps) if len(gaps) else DAY
         step = DAY if DAY % step else step
-    return tuple(range(_commonest(stamps(cases) % step), DAY, step))
+    return tuple(range(_commonest(counted_at(cases) % step), DAY, step))
 
 
 def check_daily(field: Field, cases: Cases) -> None:
@@ -148,7 +161,7 @@ def format_hours(hours: Hours) -> str:
 
 def daily(field: Field, rows: Indices, hours: Hours, lead_day: int = 0) -> tuple[Daily, Seconds]:
     """The days on which those rows have all the hours, and the days on which they have only some."""
-    times = stamps(field.cases[rows])
+    times = counted_at(field.cases[rows])
     days = np.unique(midnight(times))
     found = find_rows([times], [np.add.outer(days, hours).ravel()]).reshape(len(days), len(hours))
     whole = (found >= 0).all(axis=1)
@@ -156,7 +169,7 @@ def daily(field: Field, rows: Indices, hours: Hours, lead_day: int = 0) -> tuple
 
 
 def lead_day_of(cases: Cases) -> Seconds:
-    return (midnight(stamps(cases)) - midnight(cases.init)) // DAY
+    return (midnight(counted_at(cases)) - midnight(cases.init)) // DAY
 
 
 def chosen_lead_days(cases: Cases, experiment: Experiment) -> Seconds:

@@ -9,7 +9,7 @@ from wxlens.data import DAY, HOUR, Cases, Field, InputError, Seconds, rain_inter
 from wxlens.engine.inputs import Inputs
 from wxlens.engine.models import ModelSource
 from wxlens.engine.request import MOST_CASES, needs_leads, possible_starts
-from wxlens.engine.series_days import chosen_lead_days, chosen_starts, midnight, on_the_hour, own_hours, stamps
+from wxlens.engine.series_days import chosen_lead_days, chosen_starts, counted_at, midnight, on_the_hour, own_hours
 
 _SAMPLING = 6 * HOUR
 
@@ -26,7 +26,7 @@ class DailyModel(ModelSource):
         if not self.holds_state:
             return super()._build(name)
         initial, cases = on_the_hour(self._inputs.timeline(self._initial, name)), self.rollout.cases
-        starts, days = np.unique(cases.init), midnight(stamps(initial.cases))
+        starts, days = np.unique(cases.init), midnight(counted_at(initial.cases))
         rows = np.flatnonzero(np.isin(days, midnight(starts)))
         # At the hours that models have, so that an hourly truth is not read in full for it alone.
         if not initial.cases.span.any() and set(range(0, DAY, _SAMPLING)) < set(own_hours(initial, initial.cases)):

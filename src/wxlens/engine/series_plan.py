@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,9 @@ from wxlens.engine.stage import Stage
 from wxlens.experiment import Experiment, ModelForecast
 from wxlens.plugin import NotApplicable
 from wxlens.plugin.series import Days, Places, SeriesMetric, SeriesSubject
+
+Key = tuple[int, str, str | None]
+"""A meeting's number, a forecast, and a metric's label, or None for the engine's count of missing values."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,31 @@ class VariablePlan:
         self.series = self._needed()
         """For each series, its part that is read."""
         self.members = {name: len(own.field.members) for name, own in self.pairings.items()}
+
+    def compared(self, meeting: Meeting, name: str) -> list[tuple[Daily, Seconds]]:
+        """A forecast's series and its truth's, each with the days that are read."""
+        pairing = self.pairings[name]
+        return [(series, meeting.days.times) for series in (pairing.leads[meeting.lead_day], pairing.truth)]
+
+    def beside(self, meeting: Meeting, job: Job) -> list[tuple[Daily, Seconds]]:
+        """What else a metric reads: the truth's history, and the errors at the start."""
+        pairing = self.pairings[job.subject.forecast]
+        at_start = pairing.at_start if pairing.at_start and job.subject.has_start_error else ()
+        return [(pairing.truth, job.subject.history.times), *((series, meeting.start_days) for series in at_start)]
+
+    def measurements(self) -> Iterator[tuple[Key, Meeting, Job | None]]:
+        for number, meeting in enumerate(self.meetings):
+            yield from (((number, name, None), meeting, None) for name in meeting.forecasts)
+            yield from (((number, job.subject.forecast, job.label), meeting, job) for job in meeting.jobs)
+
+    def read_for(self, due: Container[Key]) -> set[Daily]:
+        """The parts of the series that those measurements read."""
+        return {
+            self.series[series]
+            for key, meeting, job in self.measurements()
+            if key in due
+            for series, _ in (self.beside(meeting, job) if job else self.compared(meeting, key[1]))
+        }
 
     def _paired(self) -> dict[str, Pairing]:
         stage, variable, experiment = self._stage, self.variable, self._stage.experiment
@@ -211,12 +239,7 @@ class VariablePlan:
     def _needed(self) -> dict[Daily, Daily]:
         days: dict[Daily, list[Seconds]] = {}
         for meeting in self.meetings:
-            for name in meeting.forecasts:
-                for series in (self.pairings[name].leads[meeting.lead_day], self.pairings[name].truth):
-                    days.setdefault(series, []).append(meeting.days.times)
-            for job in meeting.jobs:
-                pairing = self.pairings[job.subject.forecast]
-                days[pairing.truth].append(job.subject.history.times)
-                for series in pairing.at_start if pairing.at_start and job.subject.has_start_error else ():
-                    days.setdefault(series, []).append(meeting.start_days)
+            read = [pair for name in meeting.forecasts for pair in self.compared(meeting, name)]
+            for series, own in read + [pair for job in meeting.jobs for pair in self.beside(meeting, job)]:
+                days.setdefault(series, []).append(own)
         return {series: series.on(np.concatenate(own)) for series, own in days.items()}

@@ -19,7 +19,7 @@ class Tiling:
 
     def __init__(self, series: Sequence[Daily], points: Indices) -> None:
         per_point = 4 * sum(len(daily.days) * len(daily.field.members) for daily in series)
-        self.points, self.bytes = points, per_point * len(points)
+        self.points = points
         # An odd number of cache lines, so that a point's days do not all fall into one set of the cache.
         self.size = 16 * (_TILE_BYTES // (16 * per_point) | 1)
         self.tiles = [slice(first, min(first + self.size, len(points))) for first in range(0, len(points), self.size)]
@@ -49,18 +49,26 @@ class TileStore:
     def __init__(self, tilings: Mapping[Daily, Tiling]) -> None:
         self._tilings, self._numbers = tilings, {daily: number for number, daily in enumerate(tilings)}
 
+    @property
+    def bytes(self) -> int:
+        return sum(map(self.bytes_of, self._tilings))
+
+    def bytes_of(self, daily: Daily) -> int:
+        return 4 * len(daily.days) * len(daily.field.members) * len(self._tilings[daily].points)
+
     def create(self, folder: Path) -> None:
         for number in self._numbers.values():
             (folder / str(number)).touch()
 
     def write(self, folder: Path, daily: Daily, first: int, values: Values) -> Written:
-        """`values[day, member, point]` on the whole grid, from the series' day `first` on."""
+        """`values[day, member, point]` on the whole grid or at its points alone, from the series' day `first` on."""
         from wxlens.engine.series_kernels import by_tile
 
         tiling, number = self._tilings[daily], self._numbers[daily]
         fields = read_only(values).reshape(-1, values.shape[-1])
+        points = np.arange(len(tiling.points)) if values.shape[-1] == len(tiling.points) else tiling.points
         # Unlike numba's, NumPy's large arrays come in huge pages, which are far quicker to touch.
-        tiled = by_tile(fields, tiling.points, tiling.size, np.empty(len(fields) * len(tiling.points), np.float32))
+        tiled = by_tile(fields, points, tiling.size, np.empty(len(fields) * len(points), np.float32))
         try:
             with (folder / str(number)).open("r+b") as file:
                 file.seek(first * tiled.nbytes // len(values))

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 from wxlens.data import Floats, Seconds, Values
 from wxlens.data.compiling import read_only
 from wxlens.engine.series_days import Daily
-from wxlens.engine.series_plan import Job, Meeting, VariablePlan
+from wxlens.engine.series_plan import Job, Key, Meeting, VariablePlan
+from wxlens.modelling.rollout import prefixed, unprefixed
 from wxlens.plugin.series import Days, Measured, Tile, member_mean
 
-Key = tuple[int, str, str | None]
-"""A meeting's number, a forecast, and a metric's label, or None for the engine's count of missing values."""
+
+class Gaps(NamedTuple):
+    """What is true of a forecast's days, whatever other forecasts stand beside it."""
+
+    in_forecast: bool = False
+    in_truth: bool = False
 
 
 @dataclass
@@ -33,6 +38,16 @@ class Measurements:
                 self.points[key] = {name: np.empty(points, np.float32) for name in values}
             for name, whole in self.points[key].items():
                 whole[tile] = values[name]
+
+    def arrays(self, key: Key) -> dict[str, NDArray[Any]]:
+        return prefixed("points", self.points[key]) | prefixed("sums", self.sums[key])
+
+    def enter(self, key: Key, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.points[key], self.sums[key] = unprefixed("points", arrays), unprefixed("sums", arrays)
+
+    def gaps(self, meeting: int, forecast: str) -> Gaps:
+        sums = self.sums[meeting, forecast, None]
+        return Gaps(bool(sums["lacking"][0].any()), bool(np.less(*sums["known"]).any()))
 
     def by_job(self, plan: VariablePlan) -> Iterator[tuple[Job, Measured]]:
         for number, meeting in enumerate(plan.meetings):
@@ -57,13 +72,15 @@ class TileWork:
         self._weights, self._found = read_only(plan.places.weights[:, tile]), Measurements()
         self._shared: dict[Hashable, Any] = {}
 
-    def measure(self) -> Measurements:
+    def measure(self, due: Container[Key]) -> Measurements:
+        """The forecasts that are not `due` must have no gaps."""
         with np.errstate(all="ignore"):
             for number, meeting in enumerate(self._plan.meetings):
-                pairs = self._pairs(number, meeting)
+                names = [name for name in meeting.forecasts if (number, name, None) in due]
+                pairs = self._pairs(number, meeting, names) if names else {}
                 for job in meeting.jobs:
-                    tile = self._tile(job, meeting, *pairs[job.subject.forecast])
-                    self._keep((number, job.subject.forecast, job.label), job.metric.measure(tile))
+                    if (key := (number, job.subject.forecast, job.label)) in due:
+                        self._keep(key, job.metric.measure(self._tile(job, meeting, *pairs[key[1]])))
         return self._found
 
     def _tile(self, job: Job, meeting: Meeting, forecast: Values, truth: Values) -> Tile:
@@ -71,7 +88,7 @@ class TileWork:
         if subject.has_start_error and pairing.at_start:
             analysis, observed = (self._reader.on(series, meeting.start_days) for series in pairing.at_start)
             start_error = member_mean(analysis - observed)
-        history = self._reader.history(pairing.truth, subject.history)
+        history = self._reader.truth(pairing.truth, subject.history)
         return Tile(subject, forecast, truth, history, start_error, self._shared)
 
     def _keep(self, key: Key, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -86,14 +103,18 @@ class TileWork:
             if values.ndim == 1 and key[2]:
                 points[name] = values
 
-    def _pairs(self, number: int, meeting: Meeting) -> dict[str, tuple[Values, Values]]:
+    def _pairs(self, number: int, meeting: Meeting, names: list[str]) -> dict[str, tuple[Values, Values]]:
         """Each forecast and its truth, missing wherever any stored forecast or truth is."""
         pairs, lacking, unknown = {}, {}, {}
-        for name in meeting.forecasts:
+        for name in names:
             pairing = self._plan.pairings[name]
             forecast = self._reader.on(pairing.leads[meeting.lead_day], meeting.days.times)
-            truth, unknown[name] = self._reader.truth(pairing.truth, meeting.days.times)
-            pairs[name], lacking[name] = (forecast, truth), np.isnan(forecast).all(axis=0)
+            truth = self._reader.truth(pairing.truth, meeting.days)
+            pairs[name], lacking[name], unknown[name] = (
+                (forecast, truth),
+                np.isnan(forecast).all(axis=0),
+                np.isnan(truth),
+            )
         joint = functools.reduce(
             np.logical_or, [*unknown.values(), *(own for name, own in lacking.items() if name not in self._rollouts)]
         )
@@ -114,8 +135,7 @@ class _Reader:
     def __init__(self, series: Mapping[Daily, Daily], read: Callable[[Daily], Values]) -> None:
         self._series, self._read = series, read
         self._whole: dict[Daily, Values] = {}
-        self._truths: dict[tuple[Daily, bytes], tuple[Values, NDArray[np.bool_]]] = {}
-        self._histories: dict[tuple[Daily, Days], Values] = {}
+        self._truths: dict[tuple[Daily, Days], Values] = {}
 
     def on(self, series: Daily, days: Seconds) -> Values:
         """`[member, point, day]`, NaN on the days that it lacks."""
@@ -128,14 +148,8 @@ class _Reader:
         in_a_row = len(at) and at[-1] - at[0] < len(at)
         return read_only(values[..., at[0] : at[-1] + 1] if in_a_row else values.take(at, axis=-1))
 
-    def truth(self, series: Daily, days: Seconds) -> tuple[Values, NDArray[np.bool_]]:
-        """`[point, day]` and its gaps. For the same days it is the same array, so that metrics share work on it."""
-        if (key := (series, days.tobytes())) not in self._truths:
-            self._truths[key] = (values := self.on(series, days)[0]), np.isnan(values)
-        return self._truths[key]
-
-    def history(self, truth: Daily, days: Days) -> Values:
-        """`[point, day]`, likewise the same array for the same days."""
-        if (truth, days) not in self._histories:
-            self._histories[truth, days] = self.on(truth, days.times)[0]
-        return self._histories[truth, days]
+    def truth(self, series: Daily, days: Days) -> Values:
+        """`[point, day]`. For the same days it is the same array, so that metrics share work on it."""
+        if (series, days) not in self._truths:
+            self._truths[series, days] = self.on(series, days.times)[0]
+        return self._truths[series, days]

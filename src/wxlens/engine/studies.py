@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from wxlens.data.parallel import parallel_map, thread_count
 from wxlens.engine.inputs import Inputs
 from wxlens.engine.notes import Notes
+from wxlens.engine.origins import Origins
+from wxlens.engine.sum_store import SumStore
 from wxlens.plugin import Failure, Metric
 from wxlens.plugin.outcome import Outcome
 
@@ -39,6 +41,13 @@ class Brief:
     notes: Notes
 
 
+class Memory(NamedTuple):
+    """What an output folder has from earlier runs, and how to recognise it."""
+
+    store: SumStore
+    origins: Origins
+
+
 class Study(ABC):
     """Made while planning, when it refuses what it cannot do. The heavy work waits for `run`."""
 
@@ -66,5 +75,5 @@ class Study(ABC):
         """Lines for a dry run."""
 
     @abstractmethod
-    def run(self, progress: Progress) -> Mapping[str, Outcome]:
+    def run(self, progress: Progress, memory: Memory | None) -> Mapping[str, Outcome]:
         """By label."""

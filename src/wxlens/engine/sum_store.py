@@ -3,7 +3,7 @@
 import io
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,9 @@ class SumStore:
         except (ValueError, EOFError):
             raise sqlite3.DataError("a record cannot be read") from None
 
+    def has(self, key: str) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM records WHERE key = ?", (key,)).fetchone())
+
     def add(self, key: str, records: Records) -> None:
         self._added.setdefault(key, []).append(records)
 
@@ -72,6 +75,14 @@ class SumStore:
             database.execute("DELETE FROM keys WHERE run <= ?", oldest)
 
 
+def as_records(columns: Mapping[str, NDArray[Any]]) -> Records:
+    kinds = [(name, each.dtype, each.shape[1:]) for name, each in columns.items()]
+    records = np.empty(len(next(iter(columns.values()))), kinds)
+    for name, values in columns.items():
+        records[name] = values
+    return records
+
+
 def _blobs(parts: dict[str, Records]) -> Iterator[tuple[str, bytes]]:
     for key, records in parts.items():
         size = max(1, _MOST_BLOB_BYTES // records.itemsize)
@@ -87,6 +98,7 @@ def opened_store(path: Path) -> Iterator[SumStore]:
             database.executescript(_TABLES)
             store = SumStore(database)
             yield store
+            store.commit()
             store.prune()
     except sqlite3.Error as error:
         raise InputError(f"Cannot keep the sums in {path}: {error}. If it is damaged, delete it.") from None

@@ -137,13 +137,16 @@ class Probe(ABC):
     size: int
     """How many values it reads at a usual start."""
 
-    starts: Seconds
-    """Those of the experiment's for which there are inputs."""
     leads: Sequence[int]
     """The experiment's, or else one step."""
     variables: Sequence[str]
     """The experiment's, if it names any."""
     regions: Sequence[Region]
+
+    @property
+    @abstractmethod
+    def starts(self) -> Seconds:
+        """Those of the experiment's for which there are inputs."""
 
     @abstractmethod
     def can_start(self, times: Seconds) -> NDArray[np.bool_]: ...
@@ -206,7 +209,7 @@ class ModelMetric(Metric):
 
     @abstractmethod
     def measure(self, probe: Probe, trial: Trial) -> Any:
-        """Of one start. On a cluster this runs elsewhere: the result must pickle, and notes would be lost."""
+        """Of one start. The result must pickle, as it is kept for reruns and sent by workers. Notes would be lost."""
 
     def gather(self, probe: Probe, measurements: Iterable[Any]) -> Any:
         """From those of the starts that all forecasts share, which arrive in order of time."""

@@ -10,7 +10,7 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -44,15 +44,15 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def spilling(folder: Path, room: int, wanted: tuple[Grid, Mask] | None = None) -> Iterator[None]:
-    """Lets readers use up to `room` bytes in `folder`, which are freed at the end.
+def spilling(folder: Path, room: int, wanted: tuple[Grid, Mask] | None = None) -> Iterator[Sized]:
+    """Lets readers use up to `room` bytes in `folder`, which are freed at the end. Gives what they have put there.
 
     Of an array with the same points as the grid that is `wanted`, those outside the mask may be read as NaN.
     """
     spills = cachetools.LRUCache[Hashable, Spill](room, getsizeof=lambda spill: max(spill.size, room // _MOST_FILES))
     token = _room.set(_Room(folder, spills, wanted))
     try:
-        yield
+        yield spills
     finally:
         _room.reset(token)
         spills.clear()

@@ -1,60 +1,22 @@
-"""Spooling daily means to disk: of stored data, of a model's forecasts at fixed leads, and of a free run."""
+"""The daily means of a free run."""
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from wxlens.data import DAY, Seconds, Values, format_time
 from wxlens.engine.inputs import Inputs
+from wxlens.engine.series_batches import BATCH_BYTES, Batch, Spooled, Write
 from wxlens.engine.series_days import Daily, read_means
-from wxlens.engine.series_resume import Logbook, logbook_folder
-from wxlens.engine.series_store import Written
+from wxlens.engine.series_logbook import Logbook, logbook_folder
 from wxlens.engine.studies import Progress
 from wxlens.modelling import Rollout
 
-_BATCH_BYTES = 16 << 20
-_MOST_BATCHES = 16
-"""At once, and fewer if a single day is larger than a batch."""
 _MOST_DAYS = 30
-"""In a batch of a free run, after which it may be saved."""
-
-Write = Callable[[Daily, int, Values], Written]
-
-
-@dataclass
-class Spooled:
-    written: list[Written] = field(default_factory=list)
-    failures: dict[int, int] = field(default_factory=dict)
-    """As a rollout's."""
-    remarks: list[str] = field(default_factory=list)
-
-
-class Batches:
-    """The series of one stored field or one model. Each start is in one batch, so it is decoded or run only once."""
-
-    def __init__(self, name: str, series: Sequence[Daily], rollout: Rollout | None = None) -> None:
-        self.name, self.series, self.rollout = name, series, rollout
-        largest = max(daily.bytes_per_day for daily in series)
-        starts = np.unique(np.concatenate([daily.start_days for daily in series]))
-        edges = np.append(starts[:: max(1, _BATCH_BYTES // largest)], starts[-1] + 1)
-        self._cuts = {daily: np.searchsorted(daily.start_days, edges).tolist() for daily in series}
-        self.steps = [sum(cuts[at + 1] - cuts[at] for cuts in self._cuts.values()) for at in range(len(edges) - 1)]
-        """The days of each job."""
-        self.at_once = max(1, _MOST_BATCHES * _BATCH_BYTES // max(_BATCH_BYTES, largest))
-
-    def spool(self, job: int, write: Write, progress: Progress) -> Spooled:
-        batch = {daily: slice(*cuts[job : job + 2]) for daily, cuts in self._cuts.items()}
-        spooled = Spooled([write(daily, batch[daily].start, values) for daily, values in read_means(batch)])
-        if rollout := self.rollout:
-            rows = ((daily.field.cases, daily.rows[days, 0]) for daily, days in batch.items())
-            starts = {start for cases, own in rows for start in cases.init[own].tolist()}
-            spooled.failures = {start: rollout.failures[start] for start in starts if start in rollout.failures}
-            rollout.release(starts)
-        return spooled
+"""In a batch, after which it may be saved."""
 
 
 class FreeRun:
@@ -64,19 +26,24 @@ class FreeRun:
 
     def __init__(self, rollout: Rollout, series: Mapping[Daily, Daily], inputs: Inputs) -> None:
         """`series` gives, for each variable's every day, the days that are evaluated."""
-        self.name, self._rollout, self._series, self._inputs = rollout.name, rollout, series, inputs
+        self.name, self.rollout, self._series, self._inputs = rollout.name, rollout, series, inputs
+        self.series = list(series.values())
         self._start = int(rollout.cases.init[0])
         self._first_kept = min(int(own.days[0]) for own in series.values())
         last = max(own.days[-1] for own in series.values())
         self._days = np.arange(min(own.days[0] for own in series), last + 1, DAY)
-        self.steps = [len(self._days)]
+        self.steps = len(self._days)
 
-    def spool(self, job: int, write: Write, progress: Progress) -> Spooled:
-        rollout, done, spooled = self._rollout, 0, Spooled(failures=self._rollout.failures)
+    def cut(self, wanted: Container[Daily]) -> Iterator[Batch]:
+        if any(own in wanted for own in self.series):
+            yield Batch(self.steps, {})
+
+    def spool(self, batch: Batch, write: Write, progress: Progress) -> Spooled:
+        rollout, done, spooled = self.rollout, 0, Spooled(failures=self.rollout.failures)
         folder = logbook_folder(self.name, self._inputs, list(self._series), self._first_kept)
         logbook = self._logbook(folder) if folder else None
         resumed = min(logbook.days_done, len(self._days)) if logbook else 0
-        length = max(1, min(_MOST_DAYS, _BATCH_BYTES // sum(4 * math.prod(_shape(own)) for own in self._series)))
+        length = max(1, min(_MOST_DAYS, BATCH_BYTES // sum(4 * math.prod(own.shape) for own in self._series)))
         while done < len(self._days) and not rollout.failures:
             days = self._days[done : min(done + length, resumed) if done < resumed else done + length]
             kept, place = days[days >= self._first_kept], max(0, int(days[0] - self._first_kept) // DAY)
@@ -100,11 +67,11 @@ class FreeRun:
         # The first step shows a change in anything else that the model reads.
         probe = [own.field.read(own.rows.ravel()[1:2] if own.rows.size > 1 else own.rows[0]) for own in self._series]
         kept = int((self._days >= self._first_kept).sum())
-        logbook = Logbook(folder, [_shape(own) for own in self._series], kept, probe)
-        self._rollout.release([self._start])
+        logbook = Logbook(folder, [own.shape for own in self._series], kept, probe)
+        self.rollout.release([self._start])
         if logbook.days_done < len(self._days):
             if logbook.state:
-                self._rollout.resume(self._start, logbook.state)
+                self.rollout.resume(self._start, logbook.state)
             else:
                 logbook.days_done = 0
         return logbook
@@ -112,14 +79,10 @@ class FreeRun:
     def _run(self, days: Seconds) -> list[Values]:
         """Each variable's means `[day, member, point]` on those of the days that are kept."""
         kept = days[days >= self._first_kept]
-        means: list[Values] = [np.full((len(kept), *_shape(own)), np.nan, np.float32) for own in self._series]
+        means: list[Values] = [np.full((len(kept), *own.shape), np.nan, np.float32) for own in self._series]
         for at, day in enumerate(days.tolist(), len(kept) - len(days)):
             found = dict(read_means({own: slice(*np.searchsorted(own.days, [day, day + 1])) for own in self._series}))
             for own, values in zip(self._series, means, strict=True):
                 if at >= 0 and own in found:
                     values[at] = found[own][0]
         return means
-
-
-def _shape(daily: Daily) -> tuple[int, int]:
-    return len(daily.field.members), daily.field.grid.size
