@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+import toy_weights
 import wxlens
 from harness import DAY, START, race
 from peers import COUNTERPARTS
@@ -25,6 +26,8 @@ from wxlens.plugin.registry import installed
 
 WXLENS = Path(sys.executable).with_name("wxlens")
 VARIABLES = {"seeps": "tp", "wind_vector_rmse": "u10"}
+MODELS = ("persistence", "climatology", "damped_persistence", "lim", "graphcast", "sfno", "graphdop", "pangu", "ace")
+ROWS = (19, 121)
 
 
 def best(function, repeats=2):
@@ -96,29 +99,34 @@ def trained(name, truth, folder):
 
 
 def histories(scratch):
-    for rows in (19, 121):
+    for rows in ROWS:
         folder = Path(tempfile.mkdtemp(dir=scratch))
         Case.free_run(2, 1, rows).truth.to_netcdf(folder / "truth.nc")
         yield folder, str(folder / "truth.nc"), str((START + 700 * DAY).astype("datetime64[D]"))
 
 
+def ready(name, folder, truth, init, rows, observations):
+    """A model's start, initial source and options."""
+    if name in ("pangu", "ace"):
+        return init, *getattr(toy_weights, name)(folder, rows, init)
+    if name == "graphdop":
+        truth, init = observation_files(observations, folder / "tables")["Parquet"], "2000-01-05"
+    return init, truth, trained(name, truth, folder)
+
+
 def models(scratch):
     yield "Model", "Small, ms", "Large, ns", "Command line, small, s", "Large, s"
-    gridded = list(histories(scratch))
-    observed = [
-        (folder, observation_files(size, folder / "tables")["Parquet"], "2000-01-05")
-        for (folder, *_), size in zip(gridded, (2_000, 200_000), strict=True)
-    ]
-    for name in ("persistence", "climatology", "damped_persistence", "lim", "graphcast", "sfno", "graphdop"):
+    sizes = list(zip(histories(scratch), ROWS, (2_000, 200_000), strict=True))
+    for name in MODELS:
         seconds, lines = [], []
-        for folder, truth, init in observed if name == "graphdop" else gridded:
-            options = trained(name, truth, folder)
-            run = partial(wxlens.forecast, name, truth, init, "10d", every="1d", **options)
+        for (folder, *history), rows, observations in sizes:
+            init, initial, options = ready(name, folder, *history, rows, observations)
+            run = partial(wxlens.forecast, name, initial, init, "10d", every="1d", **options)
             ((own, forecast),) = race(run, repeats=1)
-            seconds.append((own, own / forecast.t2m.size))
+            seconds.append((own, own / sum(int(values.count()) for values in forecast.values())))
             settings = [word for pair in options.items() for word in ("--set", "=".join(pair))]
             span = ("--init", init, "--lead", "10d", "--every", "1d")
-            lines.append(command("forecast", name, "--initial", truth, *span, *settings, "-o", folder / f"{name}.nc"))
+            lines.append(command("forecast", name, "--initial", initial, *span, *settings, "-o", folder / f"{name}.nc"))
         yield f"`{name}`", 1e3 * seconds[0][0], 1e9 * seconds[1][1], *lines
 
 
