@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 import zipfile
 
+import eccodes
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +14,7 @@ import xarray as xr
 from xarray.core import indexing
 
 import wxlens
-from gribs import write_grib
+from gribs import encode, write_grib
 from synthetic import HOUR, START, forecast, pick, truth
 
 
@@ -258,3 +259,35 @@ def test_memory_does_not_grow_with_compressed_files(tmp_path):
     words = ["sh", "-c", '"$@"; :', "sh", sys.executable, "-c", GROWTH, tmp_path]
     few, many = map(int, subprocess.check_output(words, env=os.environ | {"WXLENS_THREADS": "1"}).split())
     assert many - few < 200_000
+
+
+def test_members_in_zip_files_are_named_by_their_own_paths_alone(tmp_path, monkeypatch):
+    """Temporary folders have random names, which may look like members."""
+    monkeypatch.setattr("tempfile._get_candidate_names", lambda: (f"_m{7 + at}" for at in range(100)))
+    for member in range(3):
+        row([280.0 + member]).to_netcdf(tmp_path / "f.nc")
+        with zipfile.ZipFile(tmp_path / f"mem{member}.zip", "w") as archive:
+            archive.write(tmp_path / "f.nc", "f.nc")
+    found = wxlens.open_dataset(f"{tmp_path}/*.zip").t2m.squeeze().to_series()
+    assert found.to_dict() == {0: 280, 1: 281, 2: 282}
+
+
+def test_a_zip_file_is_unpacked_once_until_it_changes(tmp_path, monkeypatch):
+    unpacked, extract = [], zipfile.ZipFile.extract
+    monkeypatch.setattr(zipfile.ZipFile, "extract", lambda *given: unpacked.append(given) or extract(*given))
+    for value in (280.0, 281.0):
+        series([value]).to_netcdf(tmp_path / "f.nc")
+        with zipfile.ZipFile(tmp_path / "f.zip", "w") as archive:
+            archive.write(tmp_path / "f.nc", "f.nc")
+        assert [wxlens.open_dataset(tmp_path / "f.zip").t2m.values.item() for _ in range(2)] == [value] * 2
+    assert len(unpacked) == 2
+
+
+@pytest.mark.parametrize("template", [9, 10])
+def test_a_probability_or_percentile_of_rain_in_grib_is_not_rain(tmp_path, template):
+    rain = {"values": 40, "name": 228228, "since": 0}
+    handle = eccodes.codes_new_from_message(encode(**rain))
+    eccodes.codes_set(handle, "productDefinitionTemplateNumber", template)
+    (tmp_path / "f.grib2").write_bytes(eccodes.codes_get_message(handle) + encode(280))
+    eccodes.codes_release(handle)
+    assert list(wxlens.open_dataset(tmp_path / "f.grib2")) == ["t2m"]

@@ -30,6 +30,8 @@ class Replica(http.server.ThreadingHTTPServer):
         self.objects, self.makers, self.seen = {}, [], []
         self.fault = lambda key: None
         """Gives an HTTP status, `short`, `short without length`, `other range` or `no ranges`, or None."""
+        self.page_sizes = []
+        """Of a listing's first pages. The others have three names."""
         self.latency = self.waiting = self.most_waiting = 0
         self.lock = threading.Lock()
 
@@ -86,17 +88,19 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def _listing(self, bucket, query):
-        """S3's ListObjectsV2, three names to a page."""
-        prefix, done = query.get("prefix", [""])[0], int(query.get("continuation-token", [0])[0])
+        """S3's ListObjectsV2."""
+        prefix, page = query.get("prefix", [""])[0], int(query.get("continuation-token", [0])[0])
+        *before, size = [*self.server.page_sizes, *[3] * (page + 1)][: page + 1]
+        done = sum(before)
         below = (key[len(bucket + prefix) :] for key in self.server.objects if key.startswith(bucket + prefix))
         names = sorted({"".join(rest.partition("/")[:2]) for rest in below})
         items = [
             f"<CommonPrefixes><Prefix>{prefix}{name}</Prefix></CommonPrefixes>"
             if name.endswith("/")
             else f"<Contents><Key>{prefix}{name}</Key></Contents>"
-            for name in names[done : done + 3]
+            for name in names[done : done + size]
         ]
-        more = f"<NextContinuationToken>{done + 3}</NextContinuationToken>" * (done + 3 < len(names))
+        more = f"<NextContinuationToken>{page + 1}</NextContinuationToken>" * (done + size < len(names))
         return f"<ListBucketResult><Prefix>{prefix}</Prefix>{more}{''.join(items)}</ListBucketResult>".encode()
 
 

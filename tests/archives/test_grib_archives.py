@@ -2,6 +2,7 @@
 
 import re
 
+import eccodes
 import numpy as np
 import pandas as pd
 import pytest
@@ -235,3 +236,40 @@ def test_requests_overlap(gfs):
 def test_an_archive_with_nothing_at_those_times_says_what_was_tried(mirror):
     with pytest.raises(wxlens.InputError, match=r"none of the 4 files.*gfs\.20250707/00/atmos/gfs\.t00z"):
         score_gfs()
+
+
+@pytest.mark.parametrize("entry", ["noaa.gfs", f"s3://{GFS_FILE}"])
+def test_winds_along_a_projected_grid_are_turned_to_north(gfs, entry):
+    """On a polar stereographic grid, the x axis lies as far clockwise of east as a point lies east of its meridian."""
+    keys = {
+        "Nx": 9,
+        "Ny": 7,
+        "DxInMetres": 300_000,
+        "DyInMetres": 300_000,
+        "resolutionAndComponentFlags": 8,
+        "level": 500,
+    }
+    keys |= {"LaDInDegrees": 60, "orientationOfTheGridInDegrees": 260, "jScansPositively": 1, "step": 24}
+    keys |= {"latitudeOfFirstGridPointInDegrees": 40, "longitudeOfFirstGridPointInDegrees": 230}
+    content, index = b"", ""
+    for name, speed in (("u", 10.0), ("v", 0.0)):
+        handle = eccodes.codes_grib_new_from_samples("polar_stereographic_pl_grib2")
+        for key, value in (keys | {"shortName": name, "dataDate": 20250707, "dataTime": 0}).items():
+            eccodes.codes_set(handle, key, value)
+        eccodes.codes_set_values(handle, np.full(63, speed))
+        index += f"1:{len(content)}:d=2025070700:{name.upper()}GRD:500 mb:24 hour fcst:\n"
+        content += eccodes.codes_get_message(handle)
+        eccodes.codes_release(handle)
+    sample = GFS_FILE.replace("f024", "f006")
+    gfs.makers.clear()
+    gfs.objects = {
+        GFS_FILE: content,
+        f"{GFS_FILE}.idx": index.encode(),
+        sample: content,
+        f"{sample}.idx": index.encode(),
+    }
+    source = opened(entry, "2025-07-07")
+    for name, share in (("u500", np.cos), ("v500", lambda angle: -np.sin(angle))):
+        field = source.field(name)
+        values = field.read(np.flatnonzero(field.cases.lead == 24 * HOUR))[0, 0]
+        assert values == pytest.approx(10 * share(np.radians(field.grid.lon - 260)), abs=0.05)

@@ -178,3 +178,23 @@ def test_secrets_are_sent_but_never_shown_or_written(mirror, truth, cli, tmp_pat
     written = [path for folder in ("out", "cache") for path in Path(folder).rglob("*") if path.is_file()]
     assert Path("out/run.json") in written
     assert "hunter2" not in shown + "".join(f"{path}{path.read_bytes()}" for path in written)
+
+
+def test_a_listing_goes_on_past_an_empty_page(mirror, bias):
+    """S3 sends such pages where many objects were deleted."""
+    for number in range(4):
+        one = forecast(1, 2, 3, 6).isel(init_time=[number])
+        mirror.objects[f"bucket/{number}.nc"] = bytes(one.to_netcdf(engine="scipy"))
+    mirror.page_sizes = [3, 0, 3]
+    assert bias("s3://bucket/*.nc") == 3
+
+
+def test_a_large_table_that_breaks_off_between_rows_is_an_error(mirror, monkeypatch):
+    monkeypatch.setattr("wxlens.data.remote.single_files._PIECE_BYTES", 20_000)
+    rows = "".join(f"2025-07-08,{number:05},10,{number / 100:06.2f},t2m,280.5\n" for number in range(1999))
+    mirror.objects["bucket/t.csv"] = f"time,station,lat,lon,variable,value  \n{rows}".encode()
+    mirror.fault = lambda key: "short without length" if mirror.seen else None
+    with pytest.raises(wxlens.InputError, match="broke off"):
+        wxlens.score(forecast(1), "s3://bucket/t.csv", metrics="bias")
+    mirror.fault = lambda key: None
+    assert pick(wxlens.score(forecast(1), "s3://bucket/t.csv", metrics="bias"), "bias") == -9.5

@@ -1,6 +1,11 @@
 """Where wxlens keeps files of its own, and the ways of reading and writing files that its parts share."""
 
+import atexit
+import functools
+import itertools
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +17,8 @@ from wxlens.data.errors import InputError
 
 OWN_FOLDER = ".wxlens"
 """Within an output folder: the lock, and what lets a run resume. It can be deleted."""
+
+_scratch_numbers = itertools.count()
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -28,6 +35,18 @@ def bundled_folder(name: str) -> Path:
     """`catalogs` or `examples`: inside the package in a wheel, at the top of a checkout."""
     package = Path(__file__).parents[1]
     return package / name if (package / name).is_dir() else package.parents[1] / name
+
+
+@functools.cache
+def _scratch(process: int) -> Path:
+    folder = tempfile.mkdtemp(prefix="wxlens-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def scratch_folder() -> Path:
+    """A new one, not yet created, which lasts as long as the process. A random name could pass for a member's."""
+    return _scratch(os.getpid()) / str(next(_scratch_numbers))
 
 
 def read_range(path: Path, start: int, stop: int) -> bytes:

@@ -1,18 +1,16 @@
 """From a path, folder or glob to the contents of its files."""
 
-import atexit
 import functools
 import glob
-import os
-import shutil
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from wxlens.data.errors import InputError, near_miss
+from wxlens.data.fingerprints import digest, fingerprint
 from wxlens.data.options import Description
+from wxlens.data.paths import scratch_folder
 from wxlens.data.readers.dataset import read_dataset
 from wxlens.data.readers.grib import GribFile, read_grib
 from wxlens.data.readers.netcdf_classic import CLASSIC_STARTS
@@ -59,7 +57,7 @@ def is_grib(head: bytes) -> bool:
 
 
 def format_of(path: Path) -> str:
-    """`zarr`, `netcdf`, `grib`, `archive` (a ZIP of those, as the Climate Data Store sends) or `table`."""
+    """`zarr`, `netcdf`, `grib`, `zip` (of those, as the Climate Data Store sends) or `table`."""
     if path.is_dir():
         return "zarr"
     try:
@@ -74,7 +72,7 @@ def format_of(path: Path) -> str:
     if head.startswith(b"PK") and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if any(name.lower().endswith(_GRIDDED_SUFFIXES) for name in archive.namelist()):
-                return "archive"
+                return "zip"
     if path.suffix.lower() in _GRIDDED_SUFFIXES:
         what = f"begins with {head[:24]!r}" if head else "is empty"
         raise InputError(f"{path} is neither netCDF nor GRIB: it {what}. Fetch it again.")
@@ -87,8 +85,9 @@ def read_gridded(path: Path, description: Description, group: str | None = None)
     if kind == "grib":
         return [read_grib(GribFile.at(path), description)]
     with naming_damage(str(path)):
-        if kind == "archive":
-            return [each for member in _unpacked(path) for each in read_gridded(member, description, group)]
+        if kind == "zip":
+            members = _unpacked(path, digest(fingerprint(path)))
+            return [each for member in members for each in read_gridded(member, description, group)]
         dataset = open_zarr(ZarrPlace.at(path), group) if kind == "zarr" else open_netcdf_file(path, group)
     return [read_dataset(dataset, str(path), description)]
 
@@ -107,18 +106,7 @@ def naming_damage(name: str) -> Iterator[None]:
 
 
 @functools.cache
-def _scratch(process: int) -> Path:
-    folder = tempfile.mkdtemp(prefix="wxlens-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
-
-
-def scratch_folder() -> Path:
-    """A new one, which lasts as long as the process."""
-    return Path(tempfile.mkdtemp(dir=_scratch(os.getpid())))
-
-
-def _unpacked(path: Path) -> list[Path]:
+def _unpacked(path: Path, version: str) -> list[Path]:
     folder = scratch_folder() / path.name
     with zipfile.ZipFile(path) as archive:
         members = [info for info in archive.infolist() if info.filename.lower().endswith(_GRIDDED_SUFFIXES)]

@@ -64,7 +64,7 @@ def read_grib(file: GribFile, description: Description) -> Contents:
     contents = Contents(names={key[0] for key in groups})
     for (name, *_, statistic), headers in groups.items():
         if statistic == "statistic":
-            reason = f"{file.path}: an ensemble's spread of '{name}', or the like, is no forecast."
+            reason = f"{file.path}: a spread, probability or percentile of '{name}' is no forecast of it."
             contents.left_out.setdefault(name, reason)
             continue
         try:

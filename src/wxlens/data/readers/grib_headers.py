@@ -8,13 +8,15 @@ from wxlens.data.errors import InputError
 from wxlens.data.readers.grib_messages import FramingError, Message
 from wxlens.data.times import MONTH, parse_time
 
-EDITION = 1
+EDITION = 2
 """Of headers in the user's cache."""
 _PARAMETER_KEYS = {
     1: ("centre", "table2Version", "indicatorOfParameter", "indicatorOfTypeOfLevel"),
     2: ("centre", "discipline", "parameterCategory", "parameterNumber", "productDefinitionTemplateNumber"),
 }
+_WINDS_ALONG_AXES = 8
 _COMMON_TEMPLATES = (0, 1, 2, 8, 11, 12, 60, 61)
+_PROBABILITY_AND_PERCENTILE_TEMPLATES = (5, 6, 9, 10)
 
 
 class Header(NamedTuple):
@@ -89,7 +91,9 @@ def header_of(handle: Any, offset: int, length: int, part: int | None, names: di
         named = names[parameter] = name, get("units", str)
 
     number, kind = get("number"), get("dataType", str, "")
-    if kind in ("em", "es") or get("derivedForecast") is not None:
+    if edition == 2 and codes[-1] in _PROBABILITY_AND_PERCENTILE_TEMPLATES:
+        member = "statistic"
+    elif kind in ("em", "es") or get("derivedForecast") is not None:
         member = "mean" if kind == "em" or get("derivedForecast") in (0, 1) else "statistic"
     else:
         member = "0" if kind == "cf" else "" if number is None else str(number)
@@ -108,7 +112,8 @@ def header_of(handle: Any, offset: int, length: int, part: int | None, names: di
         (month - 1) * MONTH if month else None,
         member,
         get("md5GridSection", str),
-        bool(get("uvRelativeToGrid")),
+        # ecCodes has no `uvRelativeToGrid` for polar stereographic and some other grids.
+        bool(get("resolutionAndComponentFlags", default=0) & _WINDS_ALONG_AXES),
     )
 
 

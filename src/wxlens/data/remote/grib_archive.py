@@ -61,7 +61,7 @@ class GribArchive:
             self._names_by_path.setdefault(sample.files.path, set()).update(sample.index.by_name)
             for name in sample.index.by_name:
                 holders.setdefault(name, []).append(sample)
-        self._grid = self._first_grid(samples, label)
+        self._header, self._grid = self._first_field(samples, label)
         everything, seen = self._archive.cases(starts), {sample.lead > 0 for sample in samples}
 
         @functools.cache
@@ -110,12 +110,12 @@ class GribArchive:
                 tries.setdefault((files.path, lead > 0), []).append((files, init, lead, member))
         return list(tries.values())
 
-    def _first_grid(self, samples: list[_Sample], label: str) -> Grid:
+    def _first_field(self, samples: list[_Sample], label: str) -> tuple[Header, Grid]:
         for sample in samples:
             known = [record for records in sample.index.by_name.values() for record in records]
             ending = sample.files.ending(sample.init, sample.lead, sample.member)
             if known and (found := self._decoded(ending, min(known, key=_size))):
-                return found[1]
+                return found[:2]
         raise InputError(
             f"{label} has indexes, such as for {self._journal.url}{ending}, but no field that wxlens knows."
         )
@@ -144,7 +144,7 @@ class GribArchive:
         )
         if name in _CONSTANT:
             field = field.view(cases=Cases.at(0), cycle=(), members=("",), period=None)
-        return Piece(field, self._journal.url, record.stored_name, identity, member_reader=member_reader)
+        return Piece(field, self._journal.url, record.stored_name, identity, self._header.grid_relative, member_reader)
 
     def _read(self, name: str, units: str | None, cases: Cases, members: list[str], rows: Indices) -> Values:
         out = np.empty((len(rows), len(members), self._grid.size), np.float32)

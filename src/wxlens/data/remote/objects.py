@@ -1,24 +1,18 @@
-"""One remote file, read in ranges, and the names under a remote folder."""
+"""One remote file, read in ranges."""
 
-import fnmatch
 import hashlib
-import html
 import io
-import re
 import uuid
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlencode
 
 from wxlens.data.cache import cached
 from wxlens.data.errors import InputError
-from wxlens.data.remote.addresses import Access, extended, public_url
-from wxlens.data.remote.transport import NoRangesError, get, overlapped_map
+from wxlens.data.remote.addresses import public_url
+from wxlens.data.remote.transport import NoRangesError, get
 
 BLOCK = 16 << 10
 """Headers are read in blocks of this size."""
-MOST_NAMES = 100_000
 _UNKNOWN = "unknown "
 
 
@@ -58,9 +52,6 @@ class RemoteFile:
         if answer is None or answer.size != self.size or (comparable and answer.version != self.version):
             raise InputError(f"{self} has changed since it was opened. Run again.")
         return answer.content
-
-    def content(self) -> bytes:
-        return self.head + self.read(len(self.head), self.size)
 
     def stream(self) -> "Stream":
         return Stream(self)
@@ -113,50 +104,4 @@ def whole_file(address: str) -> tuple[bytes, str] | None:
     except NoRangesError:
         answer = get(address)
         return (answer.content, answer.version or unknown_version()) if answer else None
-    return (file.content(), file.version) if file else None
-
-
-def download(address: str, path: Path) -> dict[str, Any] | None:
-    """A copy at `path`, and its fingerprint."""
-    answer = get(address, into=path)
-    return url_fingerprint(address, size=answer.size, version=answer.version or unknown_version()) if answer else None
-
-
-def names_in(folder: str, access: Access) -> list[str]:
-    """From a bucket's listing, or from the links on a web server's page."""
-    if (bucket := access.bucket(folder)) is None:
-        page = get(access.address(extended(folder, "/")))
-        text = page.content.decode(errors="replace") if page else ""
-        links = re.findall(r"""(?i)href=["'](?:\./)?([^"'?#/:]+)/?["']""", text)
-        return sorted({unquote(html.unescape(link)) for link in links} - {".", ".."})
-    prefix = f"{public_url(folder).rstrip('/')}/".split("/", 3)[3]
-    names, query = list[str](), {"list-type": "2", "delimiter": "/", "prefix": prefix}
-    while page := get(f"{bucket}/?{urlencode(query)}"):
-        text = page.content.decode(errors="replace")
-        keys = re.findall(r"<(?:Key|CommonPrefixes>\s*<Prefix)>([^<]+)<", text)
-        names += [html.unescape(key).removeprefix(prefix).rstrip("/") for key in keys]
-        if len(names) > MOST_NAMES:
-            raise InputError(f"{public_url(folder)} holds more than the limit of {MOST_NAMES:,} names for a listing.")
-        if not keys or not (more := re.search(r"<NextContinuationToken>([^<]+)<", text)):
-            break
-        query["continuation-token"] = html.unescape(more[1])
-    return sorted(filter(None, names))
-
-
-def matching(url: str, access: Access) -> list[str]:
-    """The URLs that one with `*` in its path stands for."""
-    path, mark, query = url.partition("?")
-    scheme, empty, host, *parts = path.split("/")
-    if not any("*" in part for part in parts):
-        return [url]
-    if "**" in parts:
-        raise InputError(f"{public_url(url)}: `**` is for local files. In a URL, write one `*` for each folder.")
-    found = ["/".join((scheme, empty, host))]
-    for part in parts:
-        if "*" in part:
-            listed = overlapped_map(lambda folder: names_in(f"{folder}{mark}{query}", access), found)
-            pairs = zip(found, listed, strict=True)
-            found = [f"{folder}/{name}" for folder, names in pairs for name in fnmatch.filter(names, part)]
-        else:
-            found = [f"{folder}/{part}" for folder in found]
-    return [f"{each}{mark}{query}" for each in found]
+    return (file.head + file.read(len(file.head), file.size), file.version) if file else None

@@ -7,19 +7,21 @@ from urllib.parse import unquote, urlsplit
 
 from wxlens.data.errors import InputError
 from wxlens.data.options import Description
+from wxlens.data.paths import scratch_folder
 from wxlens.data.readers.dataset import read_dataset
-from wxlens.data.readers.files import NETCDF_STARTS, is_grib, naming_damage, scratch_folder
+from wxlens.data.readers.files import NETCDF_STARTS, is_grib, naming_damage
 from wxlens.data.readers.grib import read_grib
 from wxlens.data.readers.pieces import Contents
 from wxlens.data.readers.zarr_store import open_zarr
 from wxlens.data.remote.addresses import Access, check_address, public_url
 from wxlens.data.remote.grib import open_grib
 from wxlens.data.remote.journal import Journal, Journals
+from wxlens.data.remote.listings import matching
 from wxlens.data.remote.netcdf import NotByChunkError, open_netcdf
-from wxlens.data.remote.objects import RemoteFile, download, matching, url_fingerprint
-from wxlens.data.remote.transport import NoRangesError, overlapped_map
+from wxlens.data.remote.objects import RemoteFile, unknown_version, url_fingerprint
+from wxlens.data.remote.transport import NoRangesError, get, overlapped_map
 
-_MOST_BYTES_IN_MEMORY = 16 << 20
+_PIECE_BYTES = 16 << 20
 
 Found = tuple[Contents | Path, dict[str, Any]]
 """What was read or the copy to read, and its fingerprint."""
@@ -73,8 +75,12 @@ def _copy(address: str, file: RemoteFile | None) -> Found | None:
     parts = [part for part in unquote(urlsplit(address).path).split("/") if part not in ("", ".", "..")]
     path = scratch_folder().joinpath(*parts[-3:] or ["index"])
     path.parent.mkdir(parents=True, exist_ok=True)
-    if file is None or file.size > _MOST_BYTES_IN_MEMORY:
-        facts = download(address, path)
-        return None if facts is None else (path, facts)
-    path.write_bytes(file.content())
+    if file is None:
+        answer = get(address, into=path)
+        return answer and (
+            path,
+            url_fingerprint(address, size=answer.size, version=answer.version or unknown_version()),
+        )
+    with path.open("wb") as copy:
+        copy.writelines(file.read(at, min(at + _PIECE_BYTES, file.size)) for at in range(0, file.size, _PIECE_BYTES))
     return path, url_fingerprint(address, size=file.size, version=file.version)

@@ -12,7 +12,7 @@ from wxlens.data.fingerprints import digest
 from wxlens.data.readers.zarr_store import ZarrPlace
 from wxlens.data.remote.addresses import Access, extended, public_url
 from wxlens.data.remote.journal import ABSENT, Journal
-from wxlens.data.remote.objects import names_in
+from wxlens.data.remote.listings import names_in
 from wxlens.data.remote.transport import get, overlapped_map
 
 _METADATA = ("zarr.json", ".zmetadata", ".zgroup", ".zarray", ".zattrs")
