@@ -12,6 +12,7 @@ from wxlens.data.observations.bufr_messages import Decoder
 from wxlens.data.observations.bufr_radiances import RADIANCES, SOUNDER_COORDINATES, radiances, sounder
 from wxlens.data.observations.bufr_stack import Stack
 from wxlens.data.observations.form import Batch, Readings, Reports, assemble, calendar_seconds, unknown
+from wxlens.data.observations.groups import Groups
 from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.notes import Notes
 from wxlens.data.times import HOUR, NONE, Seconds
@@ -132,7 +133,10 @@ def _stations(stack: Stack) -> Any:
         if all(name in stack.places for name in names):
             parts = [_text(stack, name) if name in _TEXTS else stack.first(name) for name in names]
             new = pd.isna(stations) & ~np.any([pd.isna(part) for part in parts], axis=0)
-            stations[new] = list(map(pattern.format, *(part[new].tolist() for part in parts)))
+            # A station reports many times, and is spelled out once.
+            same = Groups.of(*(pd.factorize(part[new])[0] for part in parts))
+            spelled = map(pattern.format, *(part[new][same.firsts].tolist() for part in parts))
+            stations[new] = np.array(list(spelled), object)[same.labels]
     return stations
 
 

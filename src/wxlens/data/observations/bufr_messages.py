@@ -103,8 +103,10 @@ class Decoder:
         if rows == 1:
             return get(handle, name)
         # Compression keeps one value where all subsets agree, so each occurrence has a length of its own.
-        columns = [np.broadcast_to(get(handle, f"#{rank + 1}#{name}"), rows) for rank in range(occurrences)]
-        return np.stack(columns, axis=1).ravel()
+        values = np.empty((rows, occurrences), object if name in self._texts else float)
+        for rank in range(occurrences):
+            values[:, rank] = get(handle, f"#{rank + 1}#{name}")
+        return values.ravel().astype(str) if name in self._texts else values.ravel()
 
     def _new_stack(self, handle: int, category: int, subsets: int) -> Stack:
         codes = self._codes
