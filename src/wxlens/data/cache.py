@@ -1,6 +1,6 @@
-"""Downloads and the headers of files, each kept in the user's cache up to a size limit.
+"""Keeping things up to a size limit: in memory or, for downloads and files' headers, in the user's cache.
 
-Processes share it without locks: an entry appears whole by a rename, carries a checksum, and may vanish at any time.
+Processes share that without locks: an entry appears whole by a rename, carries a checksum, and may vanish at any time.
 """
 
 import contextlib
@@ -33,7 +33,7 @@ _room: dict[tuple[Path, int], int] = {}
 
 
 class Recent(Generic[Value]):
-    """What was last made from downloads, in memory."""
+    """What was last made, in memory. Threads that want the same thing make it once."""
 
     def __init__(self, most: int, size: Callable[[Value], int] = lambda value: 1) -> None:
         self._kept = cachetools.LRUCache[Hashable, Value](most, getsizeof=lambda value: min(most, size(value)))
@@ -46,6 +46,10 @@ class Recent(Generic[Value]):
             with _guard:
                 self._kept[key] = value
             return value
+
+    def clear(self) -> None:
+        with _guard:
+            self._kept.clear()
 
 
 def most_bytes() -> int:

@@ -2,13 +2,13 @@
 
 import re
 import string
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
-from wxlens.data.documents import validate, walk
+from wxlens.data.documents import validate
 from wxlens.data.errors import InputError, listing, suggestion
 from wxlens.data.options import Options
 from wxlens.data.remote.addresses import without_secrets
@@ -98,17 +98,24 @@ def _check_parts(document: Document, path: Path, trusted: bool) -> None:
         refuse_code(getattr(part, "kwargs", None), f"{path}: {place}")
 
 
+def _texts(node: Any) -> Iterator[str]:
+    """Among all its keys and values."""
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, dict | list | tuple | set):
+        for child in node.items() if isinstance(node, dict) else node:
+            yield from _texts(child)
+
+
 def refuse_code(node: Any, place: str) -> None:
-    for text, _ in walk(node):
-        if isinstance(text, str) and (match := _CODE.search(text)):
+    for text in _texts(node):
+        if match := _CODE.search(text):
             raise InputError(f"{place} uses {match[1]}(...). A catalog may not run code or read environment variables.")
 
 
 def check_templates(kwargs: Any, values: Mapping[str, Any], place: str) -> None:
     """Only plain parameters: `{a.b[c]}` can walk from any value to the environment."""
-    for text, _ in walk(kwargs):
-        if not isinstance(text, str):
-            continue
+    for text in _texts(kwargs):
         try:
             fields = [(name, form) for _, name, form, _ in string.Formatter().parse(text) if name is not None]
             for name, form in fields:

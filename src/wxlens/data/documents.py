@@ -2,7 +2,7 @@
 
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -112,14 +112,6 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold keys with values, one `key: value` to a line.")
     return document
-
-
-def walk(node: Any, depth: int = 0) -> Iterator[tuple[Any, int]]:
-    """Every key and value in a document, with its depth."""
-    yield node, depth
-    if isinstance(node, dict | list | tuple | set):
-        for child in (*node, *node.values()) if isinstance(node, dict) else node:
-            yield from walk(child, depth + 1)
 
 
 def validate(schema: type[Schema], document: Any, origin: str, context: Mapping[str, Any] | None = None) -> Schema:

@@ -17,8 +17,8 @@ from wxlens.data.observations.collection import Observations, collect
 from wxlens.data.observations.delimited import read_delimited
 from wxlens.data.observations.igra import IGRA_START, read_igra
 from wxlens.data.observations.notes import Notes
+from wxlens.data.observations.positions import is_station_list
 from wxlens.data.observations.sheet import Sheet, is_text
-from wxlens.data.observations.stations import is_station_list
 from wxlens.data.observations.tables import read_sheet
 from wxlens.data.options import Description
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from wxlens.data.errors import InputError
 from wxlens.data.grids.base import Floats
-from wxlens.data.observations.form import Batch, Integers, Readings, Reports, assemble, calendar_seconds
+from wxlens.data.observations.form import Batch, Integers, Readings, Reports, assemble, calendar_seconds, unknown
 from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.notes import Notes
 from wxlens.data.units import GRAVITY
@@ -100,13 +100,12 @@ def _launches(headers: _Lines, notes: Notes) -> Reports:
         np.where(by_release, release_hour, hour),
         np.where(by_release & (release_minute != 99), release_minute, 0),
     )
-    unknown = np.full(time.size, np.nan)
     return Reports(
         time=time,
         lat=headers.number(56, 62) / 10_000,
         lon=headers.number(64, 71) / 10_000,
-        height=unknown,
+        height=unknown(time.size),
         station=Labels.of(headers.text(2, 12)),
         instrument=Labels.same("sonde", time.size),
-        zenith=unknown,
+        zenith=unknown(time.size),
     )

@@ -18,8 +18,8 @@ from wxlens.data.observations.isd import unpacked
 from wxlens.data.observations.labels import Labels
 from wxlens.data.observations.measures import Measured, in_canonical_units
 from wxlens.data.observations.notes import Notes
+from wxlens.data.observations.positions import positions
 from wxlens.data.observations.sheet import TEXT, Sheet
-from wxlens.data.observations.stations import positions
 from wxlens.data.observations.timestamps import read_times
 from wxlens.data.parallel import parallel_map
 from wxlens.data.quantities import near_surface_names

@@ -6,36 +6,34 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
-import cachetools
 import numpy as np
 import xarray as xr
 
+from wxlens.data.cache import Recent
 from wxlens.data.errors import InputError
 from wxlens.data.fields import label_rows
 from wxlens.data.grids.base import Indices, Values
-from wxlens.data.parallel import lock_for
 from wxlens.data.readers.space import Space
 from wxlens.data.readers.spill import Box, Spill, may_spill, spill_of
 
 SLAB_BYTES = 512 << 20
 """The most that is kept of chunks which hold several cases, so that each is not decoded once per case."""
 
-_slabs: cachetools.LRUCache[Any, Values] = cachetools.LRUCache(SLAB_BYTES, getsizeof=lambda slab: slab.nbytes)
+_slabs = Recent[Values](SLAB_BYTES, lambda slab: slab.nbytes)
 _recent_readers: deque[object] = deque(maxlen=64)
-_slabs_lock = threading.Lock()
+_readers_lock = threading.Lock()
 
 
 def forget_slabs() -> None:
-    with _slabs_lock:
-        _slabs.clear()
+    _slabs.clear()
+    with _readers_lock:
         _recent_readers.clear()
 
 
 def _slab_allowance(reader: object) -> int:
     """Bytes that let each array in use keep two slabs. It moves in halvings, so that slabs keep their shape."""
-    with _slabs_lock:
+    with _readers_lock:
         _recent_readers.append(reader)
         return SLAB_BYTES >> (1 + (len(set(_recent_readers)) - 1).bit_length())
 
@@ -167,16 +165,8 @@ class FieldArray:
         return spill.read(np.ravel_multi_index(tuple(within), tuple(extent)))
 
     def _slab_at(self, corner: Indices, shape: Indices) -> Values:
-        key = (self._key, *corner.tolist(), *shape.tolist())
-        with _slabs_lock:
-            slab = _slabs.get(key)
-        if slab is not None:
-            return slab
-        with lock_for(key), self._filling:
-            with _slabs_lock:
-                slab = _slabs.get(key)
-            if slab is None:
-                slab = self._box(list(map(slice, corner, corner + shape)))
-                with _slabs_lock:
-                    _slabs[key] = slab
-        return slab
+        def fill() -> Values:
+            with self._filling:
+                return self._box(list(map(slice, corner, corner + shape)))
+
+        return _slabs.get((self._key, *corner.tolist(), *shape.tolist()), fill)

@@ -35,6 +35,20 @@ def stated_height(attrs: Mapping[Any, Any]) -> float | None:
     return {"2 m": 2.0, "10 m": 10.0}.get(str(attrs.get("level_desc")))
 
 
+def unit_of_number(name: str, attrs: Mapping[Any, Any]) -> str | None:
+    """`hPa` or `m`, where a variable's attributes say which the number that ends its name is in."""
+    if (number := re.search(r"\d+(?:\.\d+)?$", name)) is None:
+        return None
+    words = " ".join(str(attrs.get(key, "")) for key in ("long_name", "description", "level", "level_desc"))
+    level_type = str(attrs.get("GRIB_typeOfLevel"))
+    for unit, spellings, kind in (("hPa", "hpa|mb|mbar|millibars?", "isobaric"), ("m", "m|metres?|meters?", "height")):
+        if level_type.startswith(kind) or re.search(
+            rf"(?i)(?<![\d.]){re.escape(number[0])}[ _-]?({spellings})\b", words
+        ):
+            return unit
+    return None
+
+
 def with_stated_span(field: Field, name: str, identity: Identity, attrs: Mapping[Any, Any]) -> Field:
     """Apply what a variable's name, unit and attributes say of the interval that its rain is summed over."""
     cases, step_type = field.cases, str(attrs.get("GRIB_stepType", ""))

@@ -15,8 +15,9 @@ from wxlens.data.options import Description
 from wxlens.data.readers.arrays import FieldArray
 from wxlens.data.readers.attributes import with_stated_span
 from wxlens.data.readers.layers import Layers
+from wxlens.data.readers.path_patterns import path_facts
 from wxlens.data.readers.periods import as_means, as_totals
-from wxlens.data.readers.pieces import Contents, Piece, member_label, path_facts, stated_units
+from wxlens.data.readers.pieces import Contents, Piece, member_label, stated_units
 from wxlens.data.readers.roles import Roles, units_of
 from wxlens.data.readers.space import Space, read_space
 from wxlens.data.readers.timing import Timing, read_timing

@@ -22,7 +22,8 @@ from wxlens.data.paths import read_range
 from wxlens.data.quantities import Identity, identify
 from wxlens.data.readers.grib_headers import EDITION, Header, headers_of, opened
 from wxlens.data.readers.grib_messages import Message, Read, field_in, message_after
-from wxlens.data.readers.pieces import Contents, Piece, disagree, path_facts, placed, stated_units
+from wxlens.data.readers.path_patterns import path_facts
+from wxlens.data.readers.pieces import Contents, Piece, disagree, placed, stated_units
 from wxlens.data.times import MONTH, month_number, month_start
 from wxlens.data.units import tidy_units
 

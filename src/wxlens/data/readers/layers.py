@@ -10,8 +10,8 @@ import xarray as xr
 
 from wxlens.data.errors import InputError
 from wxlens.data.quantities import Identity, identify, numbered_names, split_level
-from wxlens.data.readers.attributes import named_by_attributes, stated_height
-from wxlens.data.readers.pieces import Contents, placed, unit_of_number
+from wxlens.data.readers.attributes import named_by_attributes, stated_height, unit_of_number
+from wxlens.data.readers.pieces import Contents, placed
 from wxlens.data.readers.roles import Roles
 from wxlens.data.readers.space import read_levels
 

@@ -1,18 +1,15 @@
 """What a reader finds in one file."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from wxlens.data.errors import InputError, listing
 from wxlens.data.fields import Field
 from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
 from wxlens.data.quantities import Identity, at_height, identify, level_name, numbered_names
-from wxlens.data.times import HOUR, parse_time
 
 
 @dataclass(frozen=True)
@@ -93,20 +90,6 @@ def placed(
     return identity.name, identity
 
 
-def unit_of_number(name: str, attrs: Mapping[Any, Any]) -> str | None:
-    """`hPa` or `m`, where a variable's attributes say which the number that ends its name is in."""
-    if (number := re.search(r"\d+(?:\.\d+)?$", name)) is None:
-        return None
-    words = " ".join(str(attrs.get(key, "")) for key in ("long_name", "description", "level", "level_desc"))
-    level_type = str(attrs.get("GRIB_typeOfLevel"))
-    for unit, spellings, kind in (("hPa", "hpa|mb|mbar|millibars?", "isobaric"), ("m", "m|metres?|meters?", "height")):
-        if level_type.startswith(kind) or re.search(
-            rf"(?i)(?<![\d.]){re.escape(number[0])}[ _-]?({spellings})\b", words
-        ):
-            return unit
-    return None
-
-
 def disagree(one: Values, other: Values) -> bool:
     """Whether two copies of a field differ by more than packing explains, where both have values."""
     both = np.isfinite(one) & np.isfinite(other)
@@ -118,46 +101,6 @@ def disagree(one: Values, other: Values) -> bool:
 
 def stated_units(description: Description, *names: str) -> str | None:
     return next((description.units[name] for name in names if name in description.units), None)
-
-
-@dataclass(frozen=True)
-class PathFacts:
-    """What the description's `pattern` reads from a file's path."""
-
-    init: int | None = None
-    lead: int | None = None
-    member: str | None = None
-
-
-_CAPTURES = {
-    "init_time": r"\d{4}-?\d\d-?\d\d(?:T?\d\d(?::?\d\d)?)?",
-    "lead_hours": r"\d+",
-    "member": r"[^/]+?",
-}
-
-
-def path_facts(path: str, pattern: str | None) -> PathFacts:
-    if pattern is None:
-        return PathFacts()
-    parts = re.split(r"(\{\w+\}|\*+)", pattern)
-    captured = [part[1:-1] for part in parts[1::2] if part[0] == "{"]
-    if not set(captured) <= set(_CAPTURES) or len(set(captured)) < len(captured) or len(parts) > 13:
-        raise InputError(
-            f"The pattern '{pattern}' may hold each of {listing(f'{{{name}}}' for name in _CAPTURES)} once, "
-            "and six captures and wildcards in all."
-        )
-    parts[::2] = map(re.escape, parts[::2])
-    parts[1::2] = ["[^/]*?" if part[0] == "*" else f"(?P<{part[1:-1]}>{_CAPTURES[part[1:-1]]})" for part in parts[1::2]]
-    match = re.search("".join(parts) + "$", path.replace("\\", "/"))
-    if match is None:
-        raise InputError(f"{path} does not end in the pattern '{pattern}'. Change the pattern or leave the file out.")
-    found = match.groupdict()
-    try:
-        init = parse_time(found["init_time"]) if "init_time" in found else None
-    except ValueError as error:
-        raise InputError(f"{path}: {error}.") from None
-    lead = int(found["lead_hours"]) * HOUR if "lead_hours" in found else None
-    return PathFacts(init, lead, member_label(found["member"]) if "member" in found else None)
 
 
 def member_label(value: object) -> str:

@@ -14,7 +14,7 @@ from wxlens.data.fields import Cases, Period
 from wxlens.data.grids.base import Indices
 from wxlens.data.options import Description
 from wxlens.data.readers.calendars import by_date, decode_dates, decode_leads, lead_unit
-from wxlens.data.readers.pieces import PathFacts
+from wxlens.data.readers.path_patterns import PathFacts
 from wxlens.data.readers.roles import holds_dates
 from wxlens.data.times import DAY, MONTH, NONE, Seconds, month_number, month_start, parse_time, to_seconds
 

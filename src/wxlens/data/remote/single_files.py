@@ -76,11 +76,9 @@ def _copy(address: str, file: RemoteFile | None) -> Found | None:
     path = scratch_folder().joinpath(*parts[-3:] or ["index"])
     path.parent.mkdir(parents=True, exist_ok=True)
     if file is None:
-        answer = get(address, into=path)
-        return answer and (
-            path,
-            url_fingerprint(address, size=answer.size, version=answer.version or unknown_version()),
-        )
+        if (answer := get(address, into=path)) is None:
+            return None
+        return path, url_fingerprint(address, size=answer.size, version=answer.version or unknown_version())
     with path.open("wb") as copy:
         copy.writelines(file.read(at, min(at + _PIECE_BYTES, file.size)) for at in range(0, file.size, _PIECE_BYTES))
     return path, url_fingerprint(address, size=file.size, version=file.version)
