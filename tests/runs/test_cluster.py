@@ -10,7 +10,7 @@ import yaml
 import synthetic
 import wxlens
 from climate.records import dates, plus, record, red_noise
-from toy_models import LAT, LON, Counted, Fatal, gain_file
+from toy_models import LAT, LON, Counted, Extrapolation, Fatal, gain_file
 from wxlens.data.readers import arrays, zarr_store
 from wxlens.engine import limits, series_batches
 from wxlens.engine.probing import ModelStudy
@@ -98,6 +98,15 @@ def test_a_store_that_is_chunked_by_space_is_decoded_once(cluster, tmp_path, mon
             client.run(lambda dask_worker: dask_worker.patch.undo())
     assert synthetic.pick(found, "climate_bias", part="bias") == pytest.approx(1, abs=1e-4)
     assert list(collections.Counter(log.read_text().splitlines()).values()) == [1] * 8
+
+
+def test_a_failure_on_a_worker_has_its_cause(cluster, tmp_path):
+    analyses = synthetic.truth(np.full((8, 4, 8), 280.0), lat=list(LAT), lon=list(LON), every=6)
+    analyses["orog"] = (analyses.t2m[0].drop_vars("time") * 0).assign_attrs(units="m")
+    analyses.t2m[2, 0, 0] = np.nan
+    model = Extrapolation(checkpoint=gain_file(tmp_path / "gain.pt", 0.5))
+    results = wxlens.score({"M": model}, analyses, variables="t2m", leads="6h", metrics="rmse", scheduler=cluster)
+    assert "its initial state lacks values of t2m" in results.run.forecasts["M"].failures[0].message
 
 
 def test_a_killed_worker_changes_nothing(cluster, study, tmp_path, monkeypatch):

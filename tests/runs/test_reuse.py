@@ -1,7 +1,10 @@
 import errno
+import io
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +44,22 @@ def test_a_changed_file_or_option_gives_no_stale_number(study):
         {"metrics": [{"brier": {"thresholds": 281}}]},
     ):
         assert study.rerun(**{"metrics": "rmse"} | options) == {"A": 20, "B": 20}
+
+
+def test_sums_of_changed_files_do_not_pile_up(study):
+    def stored():
+        with closing(sqlite3.connect(study.folder / "out/.wxlens/sums.sqlite")) as database:
+            return sum(len(np.load(io.BytesIO(data))) for (data,) in database.execute("SELECT data FROM records"))
+
+    options, sizes = {"metrics": "rmse", "inits": [START]}, []
+    study.rerun("A", metrics="rmse", inits=[START + np.timedelta64(1, "D")])
+    for _ in range(24):
+        study.write("A", [0])
+        wxlens.run(study.experiment("A", **options), output=study.folder / "out")
+        sizes.append(stored())
+    assert max(sizes) <= 7 * sizes[0]
+    assert not study.rerun("A", **options)
+    assert not study.rerun("A", metrics="rmse", inits=[START + np.timedelta64(1, "D")])
 
 
 def test_a_new_forecasts_gaps_rescore_only_the_cases_that_have_them(study):

@@ -193,3 +193,11 @@ def test_groups_share_out_the_total(smoother):
 def test_bad_options_are_refused(smoother, metric, message):
     with pytest.raises(InputError, match=message):
         run(smoother(), reports(), metric)
+
+
+def test_a_regional_truth_verifies_a_global_model_in_its_area(drift):
+    data, north = fields(), {"name": "global", "lat": [30, 60]}
+    expected = parts(run(drift(), data, "fsoi", regions=[north]), "fsoi")
+    results = run(drift(), data, "fsoi", truth=data.sel(lat=[60, 30]))
+    np.testing.assert_allclose(parts(results, "fsoi"), expected, rtol=1e-4)
+    assert any("errors are measured only where" in note for note in results.run.notes)

@@ -109,13 +109,13 @@ def timeline(inputs: Inputs, spec: SourceSpec, variable: str) -> Field:
     )
 
 
-def placed(field: Field, grid: Grid, inputs: Inputs) -> Field:
+def placed(field: Field, grid: Grid, inputs: Inputs, whole: bool = True) -> Field:
     """From a coarser grid it is interpolated, as blocks of equal values are like no state that a model has seen."""
     method = "bilinear" if field.grid.spacing > 1.01 * grid.spacing else inputs.experiment.regrid
     moved = on_grid(field, grid, method)
     if moved.inside is not None and field.grid.is_global:
         moved = on_grid(field, grid, "conservative")
-    if moved.inside is not None and grid.is_global:
+    if whole and moved.inside is not None and grid.is_global:
         raise InputError(f"{field.origin} has {field.name} only on part ({field.grid}) of the model's grid ({grid}).")
     return moved
 

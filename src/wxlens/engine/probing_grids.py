@@ -109,11 +109,13 @@ class GridProbe(PlannedProbe):
     def _truths(self) -> dict[str, Field]:
         inputs, spec = self._inputs, self._reference()
         names = [kind.name for kind in self.outputs if can_supply(inputs, spec, kind.name)]
-        truths = {name: placed(timeline(inputs, spec, name), self.grid, inputs) for name in names}
+        truths = {name: placed(timeline(inputs, spec, name), self.grid, inputs, whole=False) for name in names}
         if not truths:
             raise NotApplicable(f"finds none of the model's variables in {spec.label}")
         for own in truths.values():
             check_instants(self.forecast, own, self.time_step)
+            if own.inside is not None:
+                self.note(f"errors are measured only where {own.origin} has values")
         self._note_reading(truths)
         return truths
 

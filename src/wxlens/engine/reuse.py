@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from wxlens.data import Indices
-from wxlens.engine.identity import Marks
+from wxlens.engine.identity import Marks, mixed
 from wxlens.engine.ledger import Book, Ledger, Mask
 from wxlens.engine.scoring import FACTS, Scored
 from wxlens.engine.stamps import Stamps
@@ -16,7 +17,10 @@ from wxlens.engine.sum_store import Records, SumStore, as_records
 from wxlens.plugin import MapMetric
 
 _STAMP = "the stamp"
+_CASE = "the case"
 _RELIANCES = range(4)
+_VERSIONS_KEPT = 4
+"""Of one case, once twice as many have piled up from changed files."""
 
 
 @dataclass
@@ -32,6 +36,7 @@ class Keeper:
     def __init__(self, book: Book, stamps: Stamps, store: SumStore, remote: bool) -> None:
         self._book, self._stamps, self._store, self._remote = book, stamps, store, remote
         self._cases = book.work.comparison.cases
+        self._marks = mixed(*self._cases.columns)
         self._asked = {
             name: {label: due.copy() for label, due in own.due.items()} for name, own in book.ledgers.items()
         }
@@ -56,7 +61,9 @@ class Keeper:
                 rows, records = self._find(self._stamps.key(name, label, "sums"), possible, asked & ledger.seen)
                 if len(rows):
                     ledger.enter_sums(
-                        label, rows, {key: records[key] for key in records.dtype.names or () if key != _STAMP}
+                        label,
+                        rows,
+                        {key: records[key] for key in records.dtype.names or () if key not in (_CASE, _STAMP)},
                     )
                     held[rows] = records[_STAMP]
 
@@ -74,7 +81,7 @@ class Keeper:
 
     def keep(self, rows: Indices, results: Mapping[str, Scored]) -> None:
         """After the ledgers have taken `results`."""
-        gaps, lasting = self._book.gaps(rows), np.ones(len(rows), bool)
+        gaps, lasting, cases = self._book.gaps(rows), np.ones(len(rows), bool), self._marks[rows]
         for scored in results.values():
             facts = scored.facts
             # What an archive lacks today it may have tomorrow, and a failure is found again along the whole rollout.
@@ -82,11 +89,11 @@ class Keeper:
         for name, scored in results.items():
             if scored.reliance:
                 columns = {field: scored.facts[field] for field in FACTS.names or ()}
-                self._add(self._stamps.key(name), self._stamps.own[name][rows], columns, lasting)
+                self._add(self._stamps.key(name), (cases, self._stamps.own[name][rows]), columns, lasting)
             for label, reliance in scored.reliance.items():
                 stamps = self._held[name, label][rows] = self._stamps.scored(name, rows, gaps, reliance)
                 if label in scored.sums:
-                    self._add(self._stamps.key(name, label, "sums"), stamps, scored.sums[label], lasting)
+                    self._add(self._stamps.key(name, label, "sums"), (cases, stamps), scored.sums[label], lasting)
             for label, lead in scored.maps:
                 at, own = (
                     self._cases.lead[rows] == lead,
@@ -129,6 +136,8 @@ class Keeper:
         if not parts:
             return np.empty(0, np.intp), np.empty(0)
         records = np.concatenate([part for part in parts if part.dtype == parts[-1].dtype])
+        if key and len(records) > 2 * _VERSIONS_KEPT * len(self._cases):
+            records = self._thinned(key, records)
         order, found = np.argsort(records[_STAMP]), np.full(len(wanted), -1)
         known = records[_STAMP][order]
         for stamps in possible:
@@ -137,11 +146,22 @@ class Keeper:
             found[open_rows] = np.where(known[at] == stamps[open_rows], order[at], -1)
         return np.flatnonzero(found >= 0), records[found[found >= 0]]
 
-    def _add(self, key: str | None, stamps: Marks, columns: Mapping[str, NDArray[Any]], lasting: Mask) -> None:
+    def _thinned(self, key: str, records: Records) -> Records:
+        cases = pd.Series(records[_CASE])
+        recent = (cases.groupby(cases).cumcount(ascending=False) < _VERSIONS_KEPT).to_numpy()
+        if 2 * recent.sum() < len(records):
+            self._store.replace(key, records := records[recent])
+        return records
+
+    def _add(
+        self, key: str | None, marks: tuple[Marks, Marks], columns: Mapping[str, NDArray[Any]], lasting: Mask
+    ) -> None:
         if key and lasting.any():
-            self._store.add(key, _records({_STAMP: stamps, **columns})[lasting])
+            self._store.add(key, _records({_CASE: marks[0], _STAMP: marks[1], **columns})[lasting])
 
 
 def _records(columns: Mapping[str, NDArray[Any]]) -> Records:
     """Sums of any type are kept as float64, so that all of a key's records are alike."""
-    return as_records({name: np.asarray(own, "u8" if name == _STAMP else "f8") for name, own in columns.items()})
+    return as_records(
+        {name: np.asarray(own, "u8" if name in (_CASE, _STAMP) else "f8") for name, own in columns.items()}
+    )

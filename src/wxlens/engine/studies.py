@@ -1,5 +1,6 @@
 """Work that is not done case by case."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from wxlens.plugin.outcome import Outcome
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 Progress = Callable[[int], object]
+_SLOW_SECONDS = 5
 
 
 class Spread(Protocol):
@@ -26,10 +28,15 @@ class Spread(Protocol):
 
 
 def on_threads(method: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None) -> Iterator[Result]:
-    """A few rounds' results wait at a time, so that large ones can be folded as they come."""
-    batch = 1 if at_once == 1 else 4 * (at_once or thread_count())
-    for first in range(0, len(jobs), batch):
-        yield from parallel_map(method, jobs[first : first + batch], at_once)
+    """Few results wait at a time, so that large ones can be folded, and slow ones kept, as they come."""
+    threads = min(at_once or thread_count(), thread_count())
+    first, size = 0, threads
+    while batch := jobs[first : first + size]:
+        began = time.monotonic()
+        results = parallel_map(method, batch, at_once)
+        first, size = first + size, threads * (4 if threads > 1 and time.monotonic() - began < _SLOW_SECONDS else 1)
+        while results:
+            yield results.pop(0)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class SumStore:
         self._database = database
         self._run = database.execute("SELECT coalesce(max(run), 0) + 1 FROM keys").fetchone()[0]
         self._added: dict[str, list[Records]] = {}
-        self._replaced: dict[str, Records] = {}
+        self._replaced: set[str] = set()
         self._used: set[str] = set()
         self._due = 0.0
 
@@ -52,7 +52,8 @@ class SumStore:
         self._added.setdefault(key, []).append(records)
 
     def replace(self, key: str, records: Records) -> None:
-        self._replaced[key] = records
+        self._added[key] = [records]
+        self._replaced.add(key)
 
     @property
     def is_due(self) -> bool:
@@ -60,12 +61,12 @@ class SumStore:
 
     def commit(self) -> None:
         began = time.monotonic()
-        parts = {key: np.concatenate(parts) for key, parts in self._added.items()} | self._replaced
+        parts = {key: np.concatenate(own) if len(own) > 1 else own[0] for key, own in self._added.items()}
         with self._database as database:
             database.executemany("DELETE FROM records WHERE key = ?", [(key,) for key in self._replaced])
             database.executemany("INSERT INTO records VALUES (?, ?)", _blobs(parts))
             database.executemany("REPLACE INTO keys VALUES (?, ?)", [(key, self._run) for key in {*self._used, *parts}])
-        self._added, self._replaced, self._used = {}, {}, set()
+        self._added, self._replaced, self._used = {}, set(), set()
         self._due = time.monotonic() + max(_LEAST_SECONDS_APART, (time.monotonic() - began) / _MOST_TIME_SHARE)
 
     def prune(self) -> None:

@@ -98,7 +98,9 @@ class Rollout:
 
     def cause(self, starts: Iterable[int]) -> str:
         """A clause on what the initial states of failed starts lacked, if anything."""
-        lacking = dict.fromkeys(name for start in starts for name in self.gaps.get(start, ()))
+        # On a cluster, the workers began them.
+        gaps = (self.gaps[own] if own in self.gaps else self._lacking_at(own) for own in {*starts})
+        lacking = sorted({name for names in gaps for name in names})
         return f" (its initial state lacks values of {listing(lacking, 6)})" if lacking else ""
 
     def snapshot(self, start: int) -> dict[str, NDArray[Any]] | None:
@@ -134,10 +136,15 @@ class Rollout:
             for at, start in enumerate(starts.tolist()):
                 inputs = {name: values[at] for name, values in states.items()}
                 finite = {name: _finite_points(values) for name, values in inputs.items()}
-                short = [input_time(name)[0] for name, own in finite.items() if own.min() < self.stepper.grid.size]
-                self.gaps[start] = list(dict.fromkeys(short))
+                self.gaps[start] = self._lacking(finite)
                 rain = collections.deque[Values](maxlen=self._rain_steps)
                 self._runs[start] = _Run(self.stepper.start(inputs, start), finite, rain)
+
+    def _lacking(self, finite: Mapping[str, NDArray[np.int64]]) -> list[str]:
+        return [input_time(name)[0] for name, own in finite.items() if own.min() < self.stepper.grid.size]
+
+    def _lacking_at(self, start: int) -> list[str]:
+        return self._lacking({name: _finite_points(own) for name, own in read_inputs(self.inputs, start).items()})
 
     def _output(self, variable: str, start: int, elapsed: int, span: int) -> Values:
         stepper = self.stepper
