@@ -7,7 +7,7 @@ import numpy as np
 
 from wxlens.data import Cases, Floats, Indices, InputError, format_duration, parallel_map
 from wxlens.data.errors import count, listing
-from wxlens.data.times import HOUR, NONE, month_number
+from wxlens.data.times import NONE, month_number
 from wxlens.engine.cells import Cells
 from wxlens.engine.ledger import Ledger
 from wxlens.engine.matching import shared_cases
@@ -16,7 +16,7 @@ from wxlens.engine.subjects import PlannedSubject
 from wxlens.engine.work import Work
 from wxlens.plugin import CaseMetric, Failure, InTraining, MapMetric, Sums
 from wxlens.results.intervals import LEAST_STARTS, Resampled, resample
-from wxlens.results.tree import Maps, Scores
+from wxlens.results.tree import Maps, Scores, lead_hours
 
 
 class Merge:
@@ -71,7 +71,7 @@ class Merge:
                 message = f"{100 * share:.3g}% of its values are missing"
                 if leads[0] != NONE:
                     message += f", at the leads {listing(map(format_duration, leads), 5)}"
-            hours = list(map(_hours, leads))
+            hours = list(map(lead_hours, leads))
             yield name, Failure(variable=self._variable, share=share, lead_hours=hours, message=message)
 
     def _how_it_failed(self, model: str, failed: Cases) -> str:
@@ -88,7 +88,7 @@ class Merge:
                 inside |= scored & (years >= first) & (years <= last)
             by_group: dict[str, list[float | None]] = {}
             for cell in np.flatnonzero(cells.total(inside, scored)).tolist():
-                by_group.setdefault(cells.groups[cell][1], []).append(_hours(cells.leads[cell]))
+                by_group.setdefault(cells.groups[cell][1], []).append(lead_hours(cells.leads[cell]))
             for group, hours in by_group.items():
                 share = inside.sum() / scored.sum()
                 yield name, InTraining(variable=self._variable, lead_hours=hours, groups=[group], share=share)
@@ -148,10 +148,6 @@ class Merge:
                 failed = ledger.facts["failed"][self._cases.lead == lead].any()
                 maps.append(Maps(subject, metric, lead, np.full_like(values, np.nan) if failed else values))
         return maps
-
-
-def _hours(lead: int) -> float | None:
-    return None if lead == NONE else lead / HOUR
 
 
 def _finished(metric: CaseMetric, totals: Sums, subject: PlannedSubject) -> Floats:

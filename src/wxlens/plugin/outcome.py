@@ -141,19 +141,22 @@ class Outcome:
     """False keeps it out of the terminal and the reports, where another metric's figures already show it."""
 
 
+def canonical_array(values: ArrayLike, grid: Grid, dims: tuple[str, ...]) -> xr.DataArray:
+    """From `values[*dims, point]`, in the order in which `grid` stores its points."""
+    canonical = grid.canonical
+    reorder = grid.reordering(canonical)
+    assert reorder is not None
+    ordered = reorder(np.asarray(values))
+    fields = ordered.reshape(*ordered.shape[:-1], *canonical.shape)
+    return xr.DataArray(fields, grid_coordinates(canonical), (*dims, *grid_dims(canonical)))
+
+
 def on_map(values: ArrayLike, grid: Grid, units: str = "", long_name: str = "", **labels: Any) -> xr.DataArray:
     """Labels `values[..., point]`, whose other axes are named by `labels` in order.
 
     `on_map(bias, grid, "K", forecast=names, lead_hours=[48, 216])`. For scattered points, give `Sites(lat, lon)`.
     """
-    canonical = grid.canonical
-    reorder = grid.reordering(canonical)
-    assert reorder is not None
-    ordered = reorder(np.asarray(values))
-    array = xr.DataArray(
-        ordered.reshape(*ordered.shape[:-1], *canonical.shape),
-        {name: list(own) for name, own in labels.items()} | grid_coordinates(canonical),
-        (*labels, *grid_dims(canonical)),
-        attrs={name: text for name, text in (("units", units), ("long_name", long_name)) if text},
-    )
+    array = canonical_array(values, grid, tuple(labels))
+    array = array.assign_coords({name: list(own) for name, own in labels.items()})
+    array.attrs = {name: text for name, text in (("units", units), ("long_name", long_name)) if text}
     return array.rename(point="site") if isinstance(grid, Sites) else array

@@ -10,10 +10,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from wxlens.data import HOUR, Floats, Seconds
-from wxlens.data.canonical import grid_coordinates, grid_dims
+from wxlens.data import HOUR, Floats, Seconds, Values
 from wxlens.data.times import NONE
-from wxlens.plugin import CaseMetric, MapMetric, Metric, Subject
+from wxlens.plugin import CaseMetric, MapMetric, Metric, Subject, Zones
+from wxlens.plugin.outcome import canonical_array
 
 DIMS = ("forecast", "variable", "region", "group", "lead_hours", "part")
 
@@ -81,8 +81,8 @@ class Maps:
     """`[part, point]`."""
 
 
-def _hours(leads: Sequence[int]) -> Floats:
-    return np.array([np.nan if lead == NONE else lead / HOUR for lead in leads])
+def lead_hours(lead: int) -> float | None:
+    return None if lead == NONE else lead / HOUR
 
 
 def numbered(labels: Any) -> dict[Any, int]:
@@ -136,7 +136,7 @@ def score_group(scores: Sequence[Scores], forecast_order: Sequence[str]) -> Grou
         dim: ((dim,), np.array(list(own), str)) for dim, own in zip(DIMS, labels, strict=True) if own is not None
     }
     arrays |= {
-        "lead_hours": (("lead_hours",), _hours(list(leads))),
+        "lead_hours": (("lead_hours",), np.array(list(map(lead_hours, leads)), float)),
         "units": (("variable",), np.array(list(units.values()), str)),
         "variable_units": (("variable",), np.array(list(quantities.values()), str)),
     }
@@ -155,7 +155,7 @@ def map_group(maps: Sequence[Maps]) -> Group:
     dataset = xr.Dataset(
         coords={
             "forecast": np.array(list(forecasts), str),
-            "lead_hours": _hours(list(leads)),
+            "lead_hours": np.array(list(map(lead_hours, leads)), float),
             "part": np.array(list(parts), str),
             "signed": ("part", [metric.signed(part) for part in parts]),
         },
@@ -169,19 +169,14 @@ def map_group(maps: Sequence[Maps]) -> Group:
         for own in own_maps:
             own_parts = [parts[part] for part in metric.parts(own.subject) or [""]]
             values[forecasts[own.subject.forecast], leads[own.lead], own_parts] = own.values
-        array = _on_its_grid(values, subject).assign_attrs(units=metric.units(subject))
+        array = _within_regions(values, subject.zones).assign_attrs(units=metric.units(subject))
         if number := layouts[subject.zones]:
             array = array.rename({name: f"{name}_{number + 1}" for name in {*array.dims[3:], *array.coords}})
         dataset[variable] = array
     return Group.of(dataset)
 
 
-def _on_its_grid(values: Any, subject: Subject) -> xr.DataArray:
-    grid, front = subject.grid.canonical, ("forecast", "lead_hours", "part")
-    reorder = subject.grid.reordering(grid)
-    assert reorder is not None
-    values = reorder(values).reshape(*values.shape[:-1], *grid.shape)
-    shown = reorder(subject.zones.in_any_region).reshape(grid.shape)
-    array = xr.DataArray(values, grid_coordinates(grid), (*front, *grid_dims(grid)))
-    others = {axis: tuple(other for other in range(shown.ndim) if other != axis) for axis in range(shown.ndim)}
-    return array.isel({dim: shown.any(axis=others[axis]) for axis, dim in enumerate(array.dims[3:])})
+def _within_regions(values: Values, zones: Zones) -> xr.DataArray:
+    array = canonical_array(values, zones.grid, ("forecast", "lead_hours", "part"))
+    shown = canonical_array(zones.in_any_region, zones.grid, ())
+    return array.isel({dim: shown.any(set(shown.dims) - {dim}).values for dim in shown.dims})
