@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from wxlens.data import Floats
-from wxlens_reports import wording
+from wxlens_reports import axes
 from wxlens_reports.chart import Axis, Entry, Panel, Plot, Sheet, Table, Varying, guide
 from wxlens_reports.scores import Scores, varying
 
@@ -27,7 +27,7 @@ def curve(scores: Scores, along: str | None = None) -> Sheet:
         ends = np.array(axis.limits)
         selectors = scores.selectors("")
     else:
-        x, axis = wording.lead_axis(scores.hours) if along == "lead" else _group_axis(scores)
+        x, axis = axes.lead_axis(scores.hours) if along == "lead" else _group_axis(scores)
         series = [scores.series("line", name, x, own) for name, own in pairs]
         ends = np.array([np.nanmin(x), np.nanmax(x)])
         if scores.view.log and along == "lead":
@@ -53,9 +53,9 @@ def curve(scores: Scores, along: str | None = None) -> Sheet:
 def _group_axis(scores: Scores) -> tuple[Floats, Axis]:
     title = scores.run.experiment.get("group_by") or "group"
     if title != "start":
-        return np.arange(float(len(scores.groups))), wording.named_axis(title, scores.groups, room=76)
+        return np.arange(float(len(scores.groups))), axes.named_axis(title, scores.groups, room=76)
     starts = np.array(scores.groups, "datetime64[s]")
     days = (starts - starts[0]) / np.timedelta64(1, "D")
     daily = all(name.endswith("T00:00") for name in scores.groups)
     names = [name.removesuffix("T00:00") if daily else name.replace("T", " ") for name in scores.groups]
-    return days, wording.named_axis("time (UTC)" if np.isnan(scores.hours).all() else "start (UTC)", names, days)
+    return days, axes.named_axis("time (UTC)" if np.isnan(scores.hours).all() else "start (UTC)", names, days)

@@ -9,7 +9,7 @@ import xarray as xr
 
 from wxlens.data import Floats
 from wxlens.plugin import Bars, Cloud, HeatMap, Lines, Run
-from wxlens_reports import style, wording
+from wxlens_reports import axes, style, wording
 from wxlens_reports.chart import Atlas, Axis, Entry, Panel, Plot, Series, Sheet, Table, Varying, guide
 from wxlens_reports.facets import Facets
 from wxlens_reports.scales import colour_scale
@@ -64,12 +64,12 @@ def _rows(labels: list[str]) -> tuple[Floats, Axis]:
 def _axis(coordinate: xr.DataArray) -> tuple[Floats, Axis]:
     values, title = coordinate.values, wording.array_title(coordinate, wording.axis_name(coordinate))
     if coordinate.name == "lead_hours" and np.isfinite(values).all():
-        return wording.lead_axis(values.astype(float))
+        return axes.lead_axis(values.astype(float))
     if values.dtype.kind in "iuf" and np.isfinite(values).all():
         return values.astype(float), Axis(title)
     is_time = values.dtype.kind == "M" and (np.diff(values) > np.timedelta64(0, "s")).all()
     x = (values - values[0]) / np.timedelta64(1, "D") if is_time else np.arange(float(len(values)))
-    return x, wording.named_axis(title, wording.coordinate_labels(coordinate), x)
+    return x, axes.named_axis(title, wording.coordinate_labels(coordinate), x)
 
 
 def _looks(facets: Facets, run: Run, without_dashes: bool) -> Iterator[tuple[style.Look, str]]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from wxlens.data import Floats, Indices
 from wxlens.plugin import Map, Run
-from wxlens_reports import style, wording
+from wxlens_reports import axes, style, wording
 from wxlens_reports.chart import Atlas, Axis, Earth, Selector, Sheet, Varying
 from wxlens_reports.coastlines import coastlines
 from wxlens_reports.facets import Facets
@@ -179,6 +179,6 @@ def _earth(raster: Raster) -> Earth:
 
 def _axes(raster: Raster) -> tuple[Axis, Axis]:
     return (
-        Axis("", limits=raster.lon, ticks=wording.degree_ticks(*raster.lon, "WE")),
-        Axis("", limits=raster.lat, ticks=wording.degree_ticks(*raster.lat, "SN")),
+        Axis("", limits=raster.lon, ticks=axes.degree_ticks(*raster.lon, "WE")),
+        Axis("", limits=raster.lat, ticks=axes.degree_ticks(*raster.lat, "SN")),
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wxlens_reports import style, wording
+from wxlens_reports import axes, style, wording
 from wxlens_reports.chart import Axis, Entry, Panel, Plot, Selector, Series, Sheet, Table, Varying, guide
 from wxlens_reports.scores import AXES, Scores
 
@@ -24,7 +24,7 @@ def histogram(scores: Scores) -> Sheet:
     for number, name in enumerate(scores.forecasts):
         own = np.flatnonzero(scores.has_part[number])
         x = np.arange(float(len(own)))
-        axis = wording.named_axis(scores.view.x_label, [scores.parts[at] for at in own], room=max(64 // columns, 28))
+        axis = axes.named_axis(scores.view.x_label, [scores.parts[at] for at in own], room=max(64 // columns, 28))
         series = [scores.series("bars", name, x, scores.entry(name, number, "part", own))]
         edges = np.stack([x - 0.5, x + 0.5], axis=1).ravel()
         series += [
@@ -73,7 +73,7 @@ def profile(scores: Scores) -> Sheet:
     drawn = [at for line in lines.values() for x, at in line.items() if x > 0]
     peak = np.fmax.reduce(scores.arrays["value"][..., drawn], axis=(0, -1), initial=0)
     y_axis = Axis(scores.value_title, log, floor=Varying(_ROUNDING * peak, AXES[:3]) if log else 0)
-    plot = Plot([Panel("", wording.number_axis(scores.view.x_label, places, log), series + guides)], y_axis)
+    plot = Plot([Panel("", axes.number_axis(scores.view.x_label, places, log), series + guides)], y_axis)
     return _sheet(scores, plot, tables, *selectors)
 
 

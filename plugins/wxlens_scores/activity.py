@@ -6,8 +6,7 @@ import numpy as np
 
 from wxlens.data import ClimatologySpec, Floats
 from wxlens.plugin import Block, CaseMetric, Subject, Sums
-
-SHARPNESS = "Are the fields blurred?"
+from wxlens_scores import questions
 
 
 class Activity(CaseMetric):
@@ -21,7 +20,7 @@ class Activity(CaseMetric):
 
     name = "activity"
     pointwise = True
-    question = SHARPNESS
+    question = questions.SHARPNESS
     reading = "A forecast that is less active than the truth drifts to the climate, which flatters its rmse."
     limits = (0, None)
     needs = frozenset({"points"})

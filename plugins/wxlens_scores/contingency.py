@@ -8,10 +8,9 @@ from pydantic import Field
 
 from wxlens.data import Floats
 from wxlens.plugin import Block, Subject, Sums
+from wxlens_scores import questions
 from wxlens_scores.events import tally
 from wxlens_scores.thresholds import ThresholdMetric
-
-EVENTS = "Are events forecast where they happen?"
 
 
 class Table(NamedTuple):
@@ -30,7 +29,7 @@ class Table(NamedTuple):
 
 
 class _Contingency(ThresholdMetric):
-    question = EVENTS
+    question = questions.EVENTS
     pointwise = True
 
     probability: float | None = Field(None, gt=0, le=1)

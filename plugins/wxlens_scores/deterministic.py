@@ -4,8 +4,7 @@ import numpy as np
 
 from wxlens.data import ClimatologySpec, Floats
 from wxlens.plugin import Block, CaseMetric, Subject, Sums
-
-ACCURACY = "How large are the errors?"
+from wxlens_scores import questions
 
 
 class Bias(CaseMetric):
@@ -18,7 +17,7 @@ class Bias(CaseMetric):
 
     name = "bias"
     pointwise = True
-    question = ACCURACY
+    question = questions.ACCURACY
     reading = "Above zero the forecast runs too high, below it too low."
 
     def sums(self, block: Block) -> Sums:
@@ -41,7 +40,7 @@ class MeanAbsoluteError(CaseMetric):
 
     name = "mae"
     pointwise = True
-    question = ACCURACY
+    question = questions.ACCURACY
     reading = "The typical size of an error; lower is better."
     better = "lower"
     limits = (0, None)
@@ -64,7 +63,7 @@ class RootMeanSquaredError(CaseMetric):
 
     name = "rmse"
     pointwise = True
-    question = ACCURACY
+    question = questions.ACCURACY
     reading = "Lower is better; large errors count most, and smooth forecasts are flattered."
     better = "lower"
     limits = (0, None)
@@ -87,7 +86,7 @@ class AnomalyCorrelation(CaseMetric):
 
     name = "acc"
     pointwise = True
-    question = ACCURACY
+    question = questions.ACCURACY
     reading = "1 is perfect; below about 0.6 a forecast of the pattern is of little use."
     better = "higher"
     limits = (-1, 1)

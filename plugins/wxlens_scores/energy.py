@@ -6,7 +6,7 @@ import numpy as np
 
 from wxlens.data import Floats, Indices, parallel_map
 from wxlens.plugin import Block, CaseMetric, Subject, Sums, Zones, read_only
-from wxlens_scores.deterministic import ACCURACY
+from wxlens_scores import questions
 
 _POINTS_PER_TILE = 1 << 12
 _TILES_AT_ONCE = 32
@@ -72,7 +72,7 @@ class EnergyScore(CaseMetric):
     """
 
     name = "energy_score"
-    question = ACCURACY
+    question = questions.ACCURACY
     reading = "The error of the distribution of whole fields; lower is better, whatever the ensemble's size."
     better = "lower"
     limits = (0, None)

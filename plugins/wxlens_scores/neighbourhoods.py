@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from wxlens.data import Floats, Grid, Indices, ProjectedGrid, RegularGrid, parallel_map
 from wxlens.plugin import Block, NotApplicable, Subject, Sums, View, read_only
-from wxlens_scores.contingency import EVENTS
+from wxlens_scores import questions
 from wxlens_scores.events import events, members_present
 from wxlens_scores.thresholds import Several, ThresholdMetric
 
@@ -47,7 +47,7 @@ class FractionsSkillScore(ThresholdMetric):
     """
 
     name = "fss"
-    question = EVENTS
+    question = questions.EVENTS
     reading = "1 is perfect. Events are placed usefully from about the width at which the line passes 0.5."
     view = View("profile", x_label="width of the neighbourhood (grid points)", series_label="threshold")
     better = "higher"

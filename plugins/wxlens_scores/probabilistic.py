@@ -6,9 +6,7 @@ import numpy as np
 
 from wxlens.data import Floats
 from wxlens.plugin import Block, CaseMetric, Subject, Sums, View
-from wxlens_scores.deterministic import ACCURACY
-
-DISPERSION = "Does the spread match the error?"
+from wxlens_scores import questions
 
 
 class ContinuousRankedProbabilityScore(CaseMetric):
@@ -21,7 +19,7 @@ class ContinuousRankedProbabilityScore(CaseMetric):
 
     name = "crps"
     pointwise = True
-    question = ACCURACY
+    question = questions.ACCURACY
     reading = "The error of the whole distribution; lower is better, whatever the ensemble's size."
     better = "lower"
     limits = (0, None)
@@ -44,7 +42,7 @@ class Spread(CaseMetric):
 
     name = "spread"
     pointwise = True
-    question = DISPERSION
+    question = questions.DISPERSION
     reading = "How far the members lie from their mean; it should grow as the error does."
     limits = (0, None)
     needs_truth = False
@@ -71,7 +69,7 @@ class SpreadSkill(CaseMetric):
 
     name = "spread_skill"
     pointwise = True
-    question = DISPERSION
+    question = questions.DISPERSION
     reading = "Below 1 the ensemble is overconfident, above 1 too wide."
     limits = (0, None)
 
@@ -107,7 +105,7 @@ class RankHistogram(CaseMetric):
 
     name = "rank_histogram"
     pointwise = True
-    question = DISPERSION
+    question = questions.DISPERSION
     reading = "Flat is ideal. A U means too little spread, a dome too much, and a slope a bias."
     view = View("histogram", x_label="members below the truth", y_label="share of points")
     needs = frozenset({"ranks"})

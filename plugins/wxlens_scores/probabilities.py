@@ -5,10 +5,9 @@ from pydantic import Field
 
 from wxlens.data import Floats
 from wxlens.plugin import Block, Subject, Sums, View
+from wxlens_scores import questions
 from wxlens_scores.events import tally
 from wxlens_scores.thresholds import ThresholdMetric
-
-PROBABILITIES = "How good are the probabilities of events?"
 
 
 def _scatter_parts(series: list[str], axes: tuple[str, ...], points: int) -> list[str]:
@@ -31,7 +30,7 @@ class Brier(ThresholdMetric):
 
     name = "brier"
     pointwise = True
-    question = PROBABILITIES
+    question = questions.PROBABILITIES
     reading = "Lower is better. Rare events score low anyway, so compare forecasts and not thresholds."
     better = "lower"
     limits = (0, 1)
@@ -67,7 +66,7 @@ class Reliability(ThresholdMetric):
 
     name = "reliability"
     pointwise = True
-    question = PROBABILITIES
+    question = questions.PROBABILITIES
     reading = "On the diagonal, probabilities mean what they say. A flatter line is overconfident."
     view = View(
         "scatter", x_label="forecast probability", y_label="observed frequency", series_label="threshold", diagonal=True
@@ -100,7 +99,7 @@ class Reliability(ThresholdMetric):
 
 
 class _Discrimination(ThresholdMetric):
-    question = PROBABILITIES
+    question = questions.PROBABILITIES
     pointwise = True
     limits = (0, 1)
     depends_on_members = True

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from wxlens.data import ClimatologySpec, Floats
 from wxlens.plugin import Block, CaseMetric, NotApplicable, Subject, Sums
-from wxlens_scores.contingency import EVENTS
+from wxlens_scores import questions
 from wxlens_scores.events import find_events
 from wxlens_scores.history import RainCategories
 from wxlens_scores.thresholds import Limit, is_rain
@@ -27,7 +27,7 @@ class Seeps(CaseMetric):
 
     name = "seeps"
     pointwise = True
-    question = EVENTS
+    question = questions.EVENTS
     reading = "Lower is better: 0 always has the right one of dry, light and heavy, and 1 is no skill."
     better = "lower"
     limits = (0, None)

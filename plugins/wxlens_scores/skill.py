@@ -9,6 +9,7 @@ from pydantic import field_validator, model_validator
 
 from wxlens.data import Floats, InputError
 from wxlens.plugin import Block, CaseMetric, Metric, MetricChoice, NotApplicable, Subject, Summary, Sums, View
+from wxlens_scores import questions
 from wxlens_scores.probabilistic import ContinuousRankedProbabilityScore
 
 
@@ -28,7 +29,7 @@ class Skill(CaseMetric):
     """
 
     name = "skill"
-    question = "How much better is it than the baseline?"
+    question = questions.SKILL
     better = "higher"
     limits = (None, 1)
 

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from wxlens.data import EARTH_RADIUS_KM, Floats, Grid, Indices, ProjectedGrid, RowGrid, Values
 from wxlens.plugin import Block, CaseMetric, Native, NotApplicable, Subject, Sums, View, Zones
-from wxlens_scores.activity import SHARPNESS
+from wxlens_scores import questions
 from wxlens_scores.sharing import per_block
 from wxlens_scores.spherical import highest_degree, spherical_power
 from wxlens_scores.zonal import highest_wavenumber, zonal_power
@@ -76,7 +76,7 @@ def _mean_power(sums: Sums, source: str) -> Floats:
 
 
 class _Spectrum(CaseMetric):
-    question = SHARPNESS
+    question = questions.SHARPNESS
     reading = "Short waves are to the right. Below the truth's line the forecast is blurred, above it noisy."
     limits = (0, None)
     needs_truth = False
@@ -164,7 +164,7 @@ class EffectiveResolution(CaseMetric):
     """
 
     name = "effective_resolution"
-    question = SHARPNESS
+    question = questions.SHARPNESS
     reading = "Features shorter than this are blurred. Smaller is sharper, though not always more accurate."
     limits = (0, None)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from wxlens.data import Floats, Values
 from wxlens.plugin import Block, Subject, Sums
-from wxlens_scores.probabilities import PROBABILITIES
+from wxlens_scores import questions
 from wxlens_scores.thresholds import ThresholdMetric
 
 
@@ -24,7 +24,7 @@ class ThresholdWeightedCrps(ThresholdMetric):
 
     name = "twcrps"
     pointwise = True
-    question = PROBABILITIES
+    question = questions.PROBABILITIES
     reading = "The error of the distribution beyond the threshold; lower is better."
     better = "lower"
     limits = (0, None)

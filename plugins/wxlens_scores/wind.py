@@ -4,7 +4,7 @@ import numpy as np
 
 from wxlens.data import Floats, split_level
 from wxlens.plugin import Block, CaseMetric, NotApplicable, Subject, Sums
-from wxlens_scores.deterministic import ACCURACY
+from wxlens_scores import questions
 
 
 def _winds(variable: str) -> tuple[str, ...]:
@@ -25,7 +25,7 @@ class WindVectorRmse(CaseMetric):
     """
 
     name = "wind_vector_rmse"
-    question = ACCURACY
+    question = questions.ACCURACY
     reading = "The error of both wind components together; lower is better."
     better = "lower"
     limits = (0, None)
