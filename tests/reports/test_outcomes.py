@@ -92,6 +92,13 @@ def test_a_folder_gives_everything_back(study, tmp_path):
     assert loaded.figures["study"][1].values.dims == ("snapshot", "site")
 
 
+def test_a_tables_header_stays_text(tmp_path):
+    table = pd.DataFrame({"=A1": [1.5], 850: ["@home"]})
+    results_of(Outcome(tables={"wide.csv": table})).save(tmp_path)
+    assert (tmp_path / "study_wide.csv").read_text("utf-8") == "'=A1,850\n1.5,'@home\n"
+    assert wxlens.load(tmp_path).tables["study_wide"].to_dict("list") == {"=A1": [1.5], "850": ["@home"]}
+
+
 def test_a_rerun_removes_its_own_tables_and_spares_the_users(study, tmp_path):
     study.save(tmp_path)
     results_of(Outcome([score()])).save(tmp_path)

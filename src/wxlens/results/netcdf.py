@@ -30,9 +30,9 @@ def write_tree(tree: xr.DataTree, path: Path) -> None:
     """As `to_netcdf`, but all is defined first: at each turn from defining to writing, netCDF walks the whole file."""
     arrays = _Postponed()
     # To choose a lock by itself, xarray would import Dask's scheduler.
-    with NetCDF4DataStore.open(path, "w", lock=NETCDF4_PYTHON_LOCK) as root:  # type: ignore[no-untyped-call]
+    with NetCDF4DataStore.open(path, "w", lock=NETCDF4_PYTHON_LOCK) as root:
         for node in tree.subtree:
-            store = NetCDF4DataStore(root.ds, node.path, "w")  # type: ignore[no-untyped-call]
+            store = NetCDF4DataStore(root.ds, node.path, "w")
             node.to_dataset(inherit=False).dump_to_store(store, writer=arrays)
         for values, variable in arrays:
             variable[...] = values

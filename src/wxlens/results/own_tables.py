@@ -7,7 +7,7 @@ import pandas as pd
 
 from wxlens.data import InputError
 from wxlens.plugin.report import TableRecord
-from wxlens.results.table import FORMULA, without_formulas
+from wxlens.results.table import FORMULA, write_csv
 from wxlens.results.tree import Group
 
 _TEXT = ("object", "str", "string", "category")
@@ -30,7 +30,7 @@ class Tables(Mapping[str, pd.DataFrame]):
                 if PurePath(file).stem in frames:
                     raise ValueError(f"Two tables are named {PurePath(file).stem}.")
                 records.append(TableRecord(metric=label, file=file, rows=len(frame), columns=columns))
-                frames[PurePath(file).stem] = frame.reset_index(drop=True)
+                frames[PurePath(file).stem] = frame.reset_index(drop=True).rename(columns=str)
         tables = cls(records)
         tables._frames = frames
         return tables
@@ -62,7 +62,7 @@ class Tables(Mapping[str, pd.DataFrame]):
         for name, record in self._records.items():
             path = folder / PurePath(record.file).name
             if path.suffix == ".csv":
-                without_formulas(self[name], _text_columns(record)).to_csv(path, index=False, lineterminator="\n")
+                write_csv(self[name], _text_columns(record), path)
             else:
                 self[name].to_parquet(path, index=False)
 
@@ -76,7 +76,14 @@ def _read_csv(path: Path, record: TableRecord) -> pd.DataFrame:
     if not record.columns:
         return pd.DataFrame()
     text = _text_columns(record)
-    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+    frame = pd.read_csv(
+        path,
+        header=0,
+        names=list(record.columns),
+        dtype=dict.fromkeys(text, str),
+        keep_default_na=False,
+        na_values=[""],
+    )
     for name in text:
         frame[name] = frame[name].fillna("").str.replace(f"^'(?={FORMULA})", "", regex=True)
     return frame.astype(record.columns)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from wxlens.data import Floats, Indices
 from wxlens.plugin import Run
@@ -60,19 +61,23 @@ def _rows_of(group: Group) -> tuple[Indices, ...] | None:
     return np.nonzero(scored)
 
 
-def without_formulas(table: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
-    """A name that a spreadsheet would run as a formula is written after an apostrophe."""
+def _escaped(texts: ArrayLike) -> dict[str, str]:
+    """Those that a spreadsheet would run as formulas, each with an apostrophe before it."""
+    names = pd.Series(texts, dtype=str)
+    formulas = names[names.str.match(FORMULA) & pd.to_numeric(names, errors="coerce").isna()]
+    return {name: f"'{name}" for name in formulas}
+
+
+def write_csv(table: pd.DataFrame, text_columns: Iterable[str], path: Path) -> None:
+    """Names stay text in a spreadsheet, in the header too."""
     safe = table.copy()
-    for column in columns:
-        names = pd.Series(table[column].dropna().unique(), dtype=str)
-        formulas = names[names.str.match(FORMULA) & pd.to_numeric(names, errors="coerce").isna()]
-        if len(formulas):
-            safe[column] = table[column].astype(object).replace({name: f"'{name}" for name in formulas})
-    return safe
+    for column in text_columns:
+        if escaped := _escaped(table[column].dropna().unique()):
+            safe[column] = table[column].astype(object).replace(escaped)
+    safe.rename(columns=_escaped(table.columns)).to_csv(path, index=False, lineterminator="\n")
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    safe = without_formulas(table, _TEXT)
     leads = table["lead_hours"]
-    safe["lead_hours"] = leads.map({lead: f"{lead:.10g}" for lead in leads.dropna().unique()})
-    safe.to_csv(path, index=False, lineterminator="\n")
+    spelt = {lead: f"{lead:.10g}" for lead in leads.dropna().unique()}
+    write_csv(table.assign(lead_hours=leads.map(spelt)), _TEXT, path)
