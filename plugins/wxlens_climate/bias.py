@@ -33,7 +33,9 @@ class ClimateBias(TestedMetric):
 
     def finish(self, measured: Measured) -> Mapping[str, Part]:
         points, means, significant = measured.points, measured.means, self.significant(measured.points["z"])
-        stippled = measured.subject.places.mean(np.where(np.isnan(points["bias"]), np.nan, significant))
+        # Too few days give no test, which is not the same as no significant bias.
+        untested = np.isnan(points["z"]) & (points["bias"] != 0)
+        stippled = measured.subject.places.mean(np.where(untested, np.nan, significant))
         return {
             "bias": Part(
                 "Time-mean bias",

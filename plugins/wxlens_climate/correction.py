@@ -7,11 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data import Floats, Values
-from wxlens.plugin import Measured, NotApplicable, Part, SeriesMetric, SeriesSubject, Tile, member_mean
+from wxlens.plugin import Days, Measured, NotApplicable, Part, SeriesMetric, SeriesSubject, Tile, member_mean
 from wxlens_climate import questions
 from wxlens_climate.statistics import day_count, quantile_mapped, quantiles, time_mean
 
 _LEVELS = np.arange(1, 20) / 20
+
+
+def _second_half(days: Days) -> int:
+    """The position of its first day. A few days beyond a year's end make no further year."""
+    # Days all round the calendar may begin in any month, and both halves must have every season.
+    years = days.season_year if len(days.months) < 12 else days.years_ending(int(days.month[-1]))
+    distinct, counts = np.unique(years, return_counts=True)
+    if len(distinct := distinct[2 * counts > counts.max()]) < 2:
+        raise NotApplicable(f"needs two years, one to fit and one to score, and has {days}")
+    return int(np.searchsorted(years, distinct[len(distinct) // 2]))
 
 
 class BiasCorrection(SeriesMetric):
@@ -27,14 +37,11 @@ class BiasCorrection(SeriesMetric):
     question = questions.BIAS
 
     def history_days(self, subject: SeriesSubject) -> NDArray[np.bool_]:
-        if len(np.unique(subject.days.season_year)) < 2:
-            raise NotApplicable("needs two years, one to fit and one to score")
+        _second_half(subject.days)
         return super().history_days(subject)
 
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
-        years = tile.subject.days.season_year
-        distinct = np.unique(years)
-        cut = int(np.searchsorted(years, distinct[len(distinct) // 2]))
+        cut = _second_half(tile.subject.days)
         first, second = _Half(tile, slice(cut)), _Half(tile, slice(cut, None))
         free = tile.subject.is_free_run
         squares = first.squares(second, free) * first.count + second.squares(first, free) * second.count

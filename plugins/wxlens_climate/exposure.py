@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wxlens.plugin import Bars, Measured, NotApplicable, Outcome, Part, SeriesMetric, SeriesSubject, Tile
 from wxlens_climate import questions
-from wxlens_climate.statistics import TAILS, Percentile, percentiles_of_tails, shares_beyond
+from wxlens_climate.statistics import TAILS, Percentile, percentiles_of_tails, require_tails, shares_beyond
 
 
 class TrainingExposure(SeriesMetric):
@@ -32,6 +32,7 @@ class TrainingExposure(SeriesMetric):
         history, years = subject.history, subject.training_years
         if not years:
             raise NotApplicable("needs the training years. Give the forecast `training_years: [[FIRST, LAST]]`")
+        require_tails(len(subject.days), self.percentile)
         chosen = history.in_years(years) & history.on_dates_of(subject.days)
         stated = {year for first, last in years for year in range(first, last + 1)}
         if not (held := len(np.unique(history.year[chosen]))):

@@ -97,7 +97,7 @@ def _excesses(series: Values, low: np.float32, high: np.float32) -> tuple[float,
 
 
 @compiled
-def tails(values: Values, share: float, seasons: Indices) -> Floats:
+def tails(values: Values, share: float, fewest: int, seasons: Indices) -> Floats:
     """The limit and the mean `[2, tail, row, season]` of the days that rank beyond the quantiles `share`, `1 - share`.
 
     Each limit is found by halving a bracket, since counting is many times faster than sorting. Where days tie at it,
@@ -108,7 +108,7 @@ def tails(values: Values, share: float, seasons: Indices) -> Floats:
         for at in range(len(seasons) - 1):
             series = values[row, seasons[at] : seasons[at + 1]]
             total, count = _sum_and_count(series)
-            if not count:
+            if count < fewest:
                 continue
             days, mean = max(1, math.ceil(share * (count - 1) - _ROUNDING)), total / count
             cold, hot = _excesses(series, np.float32(mean), np.float32(mean))

@@ -1,6 +1,7 @@
 """Statistics along the last axis of daily values, without the missing days."""
 
 import functools
+import math
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from wxlens.data import DAY, Floats, Indices, Values
-from wxlens.plugin import Days, Tile, read_only
+from wxlens.plugin import Days, NotApplicable, Tile, read_only
 
 TAILS = ("cold", "hot")
 Percentile = Annotated[float, Field(gt=0, le=50)]
@@ -99,14 +100,31 @@ def quantiles(values: Values, levels: Floats) -> Floats:
     return np.asarray(_kernels().quantiles(read_only(np.sort(_rows(values))), levels))
 
 
+def _fewest_days(percentile: float) -> int:
+    """With fewer, a tail's share of them is less than one day."""
+    return math.ceil(round(100 / percentile, 9))
+
+
+def require_tails(days: int, percentile: float, whose: str = "") -> None:
+    if days < _fewest_days(percentile):
+        raise NotApplicable(
+            f"needs {_fewest_days(percentile)} days{whose} for tails of {percentile:g}%, and has {days}. "
+            "Give more days, or a larger `percentile`"
+        )
+
+
 def percentiles_of_tails(values: Values, percentile: float) -> Floats:
-    """`[tail, point]`."""
-    return quantiles(values, np.array([percentile, 100 - percentile]) / 100)
+    """`[tail, point]`, NaN where the days are too few."""
+    limits = quantiles(values, np.array([percentile, 100 - percentile]) / 100)
+    return np.where(day_count(values) >= _fewest_days(percentile), limits, np.nan)
 
 
 def tails_by_season(values: Values, percentile: float, edges: tuple[int, ...]) -> tuple[Floats, Floats]:
-    """Limits and means `[tail, ..., season]`. Days count by rank, so that rounding, which ties them, thins no tail."""
-    found = _kernels().tails(_rows(values), percentile / 100, np.array(edges))
+    """Limits and means `[tail, ..., season]`, NaN where the days are too few.
+
+    Days count by rank, so that rounding, which ties them, thins no tail.
+    """
+    found = _kernels().tails(_rows(values), percentile / 100, _fewest_days(percentile), np.array(edges))
     limits, means = found.reshape(2, 2, *values.shape[:-1], -1)
     return limits, means
 

@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from wxlens.data import Floats, Values
-from wxlens.plugin import Lines, Measured, Outcome, Part, Tile, member_mean
+from wxlens.data import Floats, Indices, Values
+from wxlens.plugin import Days, Lines, Measured, Outcome, Part, SeriesSubject, Tile, member_mean
 from wxlens_climate import questions
 from wxlens_climate.significance import TestedMetric, margin, paper_standard_error, standard_error
 from wxlens_climate.statistics import (
@@ -18,6 +18,7 @@ from wxlens_climate.statistics import (
     Moments,
     Percentile,
     percentiles_of_tails,
+    require_tails,
     stretches,
     tail_influence,
     tails_by_season,
@@ -51,6 +52,14 @@ class TailBias(TestedMetric):
     per_season: bool = False
     """Take the percentiles of each year's season apart, not of the whole period."""
 
+    def history_days(self, subject: SeriesSubject) -> NDArray[np.bool_]:
+        require_tails(np.diff(self._edges(subject.days)).max(), self.percentile, " in a season" * self.per_season)
+        return super().history_days(subject)
+
+    def _edges(self, days: Days) -> Indices:
+        """Of the stretches of days that have percentiles of their own."""
+        return np.unique(year_edges(days.season_year)) if self.per_season else np.array([0, len(days)])
+
     def measure(self, tile: Tile) -> Mapping[str, NDArray[Any]]:
         days, starts, of_errors = tile.subject.days, stretches(tile.subject.days)[0], self.tests_errors(tile.subject)
         forecast, truth = (self._tails(tile, values) for values in (tile.forecast, tile.truth))
@@ -75,7 +84,7 @@ class TailBias(TestedMetric):
 
     def _tails(self, tile: Tile, values: Values) -> _Tails:
         days = tile.subject.days
-        edges = np.unique(year_edges(days.season_year)) if self.per_season else np.array([0, len(days)])
+        edges = self._edges(days)
         limits, means = tile.shared(tails_by_season, values, self.percentile, seasons := tuple(edges.tolist()))
         weights = np.diff(edges) * np.isfinite(means)
         series = tile.shared(tail_influence, values, limits, seasons, self.percentile, days)

@@ -217,3 +217,44 @@ def test_bias_against_lead():
     curve = figure(results, "climate_bias", "bias_by_lead").values.squeeze()
     np.testing.assert_allclose(curve, -curve.lead_hours / 240, atol=1e-4)
     assert list(figure(results, "climate_bias", "bias_map").values.lead_hours) == [24, 120]
+
+
+def two_years():
+    """A run that is 1 K too warm, and its truth."""
+    times = dates("2020-01-01", "2021-12-31")
+    truth = record(times, 280 + red_noise(0, (len(times), 1, 2)))
+    return {"source": plus(truth, 1), "training_years": [[2020, 2020]]}, truth
+
+
+@pytest.mark.parametrize(
+    ("metric", "options", "message"),
+    [
+        ("tail_bias", {"period": ["2021-06-01", "2021-06-01"]}, "needs 10 days for tails of 10%, and has 1"),
+        ("tail_bias", {"percentile": 0.2, "per_season": True}, "needs 500 days in a season .* has 366"),
+        ("training_exposure", {"period": ["2021-06-01", "2021-06-09"]}, "needs 10 days .* has 9"),
+        ("bias_correction", {"period": ["2020-01-03", "2021-01-02"]}, "needs two years"),
+        ("bias_correction", {"period": ["2020-07-01", "2021-06-30"]}, "needs two years"),
+    ],
+)
+def test_too_few_days_are_refused(metric, options, message):
+    with pytest.raises(wxlens.InputError, match=message):
+        wxlens.score(*two_years(), metrics=[{metric: options}])
+
+
+def test_a_point_with_too_few_days_has_no_tails_and_no_test():
+    run, truth = two_years()
+    truth[9:, 0, 0] = truth[10:, 0, 1] = np.nan
+    short = {"climate_bias": {"period": ["2020-01-01", "2020-01-05"]}}
+    results = wxlens.score(run, truth, metrics=["tail_bias", "training_exposure", short])
+    np.testing.assert_allclose(map_of(results, "tail_bias", "hot"), [np.nan, 1], atol=1e-4)
+    np.testing.assert_allclose(map_of(results, "training_exposure", "hot"), [np.nan, 0.1], atol=1e-6)
+    assert np.isnan(pick(results, "climate_bias", part="significant"))
+
+
+def test_the_halves_of_a_correction_have_the_same_seasons():
+    """The error has a yearly cycle and no mean, so removing the mean of a whole year changes nothing."""
+    times = dates("2020-07-01", "2022-06-30")
+    truth = uniform(times, 280.0)
+    forecast = issued(uniform(times, 280 + np.sin(2 * np.pi * np.arange(len(times)) / 365)), 24)
+    results = wxlens.score(forecast, truth, metrics=["bias_correction"])
+    assert pick(results, "bias_correction", part="mean") == pytest.approx(0, abs=1e-4)

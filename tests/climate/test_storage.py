@@ -123,6 +123,7 @@ def test_tail_means_against_sorting(seed):
             ordered = np.sort(row[~np.isnan(row)])
             ranks = np.arange(len(ordered))
             count = max(1, (ranks < np.round(np.percentile(ranks, percentile), 6)).sum())
-            expected.append([ordered[:count].mean(), ordered[-count:].mean()])
+            holds_a_day = len(ordered) * percentile >= 100
+            expected.append([ordered[:count].mean(), ordered[-count:].mean()] if holds_a_day else [np.nan] * 2)
         found = statistics.tails_by_season(values, percentile, (0, days))[1][..., 0].T
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-7 * np.nanmax(abs(values)))
