@@ -186,3 +186,13 @@ def test_a_climatology_built_from_the_truth_uses_only_its_past():
     history.t2m.values[450:] = 300
     results = wxlens.score("climatology", history, inits="2024-01-01", leads="24h", metrics=["bias"])
     assert pick(results, "bias") == pytest.approx(280 - 10 * 14.5 / 31 - 300)
+
+
+def test_coverage_shows_the_points_that_a_metric_leaves_out():
+    """Of four equal points in two starts, one has only the control, and one lacks it."""
+    members = 280 + np.random.default_rng(0).normal(size=(2, 1, 3, 1, 4))
+    members[0, 0, 1:, 0, 0] = members[1, 0, 0, 0, 1] = np.nan
+    kept = {"rmse": 8, "spread": 7, "mean_gain": 7, "nonlinearity": 6, "rank_histogram": 6, "performance_rank": 6}
+    results = wxlens.score(forecast(members), truth(np.full((2, 1, 4), 280.0)), metrics=list(kept))
+    for metric, points in kept.items():
+        np.testing.assert_allclose(pick(results, metric, "coverage"), points / 8, err_msg=metric)

@@ -36,7 +36,8 @@ class MeanGain(CaseMetric):
         subject.require_control()
 
     def sums(self, block: Block) -> Sums:
-        return block.sums(mean=np.abs(block.points.error), control=np.abs(_control_error(block)))
+        sums = block.sums(mean=np.abs(block.points.error), control=np.abs(_control_error(block)))
+        return {"mean": sums["mean"], "control": sums["control"], "area_kept": sums["weight"]}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         return np.where(sums["control"] > 0, 100 * (1 - sums["mean"] / sums["control"]), np.nan)
@@ -73,10 +74,11 @@ class Nonlinearity(CaseMetric):
     def sums(self, block: Block) -> Sums:
         # Without spread the ratio is not finite, which leaves the point out.
         ratio = np.abs(_control_error(block) - block.points.error) / np.sqrt(block.points.variance)
-        return block.sums(ratio=ratio)
+        sums = block.sums(ratio=ratio)
+        return {"ratio": sums["ratio"], "area_kept": sums["weight"]}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
-        return sums["ratio"] / sums["weight"]
+        return sums["ratio"] / sums["area_kept"]
 
     def units(self, subject: Subject) -> str:
         return "1"

@@ -36,10 +36,10 @@ class PerformanceRank(CaseMetric):
         return subject.members
 
     def sums(self, block: Block) -> Sums:
-        return {"closest": block.totals.closest}
+        return {"closest": block.totals.closest, "area_kept": block.totals.closest.sum(axis=-1)}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
-        shares: Floats = sums["closest"] / sums["closest"].sum(axis=-1, keepdims=True)
+        shares: Floats = sums["closest"] / sums["area_kept"][..., None]
         return shares
 
     def units(self, subject: Subject) -> str:
@@ -65,9 +65,10 @@ class _ExtremeMember(CaseMetric):
 
     def sums(self, block: Block) -> Sums:
         error = getattr(block.points, self.extreme)
-        if self.relative:
-            return block.sums(error=error, spread=np.sqrt(block.points.variance))
-        return block.sums(error=error)
+        if not self.relative:
+            return block.sums(error=error)
+        sums = block.sums(error=error, spread=np.sqrt(block.points.variance))
+        return sums | {"area_kept": sums["weight"]}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         divisor = sums["spread" if self.relative else "weight"]

@@ -54,10 +54,10 @@ class Spread(CaseMetric):
         subject.require_ensemble()
 
     def sums(self, block: Block) -> Sums:
-        return {"total": getattr(block.totals, self.average), "weight": block.totals.spread_weight}
+        return {"total": getattr(block.totals, self.average), "area_kept": block.totals.spread_weight}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
-        mean = sums["total"] / sums["weight"]
+        mean = sums["total"] / sums["area_kept"]
         return np.sqrt(mean) if self.average == "variance" else mean
 
 
@@ -119,10 +119,10 @@ class RankHistogram(CaseMetric):
         return [str(rank) for rank in range(len(subject.members) + 1)]
 
     def sums(self, block: Block) -> Sums:
-        return {"ranks": block.totals.ranks}
+        return {"ranks": block.totals.ranks, "area_kept": block.totals.ranks.sum(axis=-1)}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
-        shares: Floats = sums["ranks"] / sums["ranks"].sum(axis=-1, keepdims=True)
+        shares: Floats = sums["ranks"] / sums["area_kept"][..., None]
         return shares
 
     def units(self, subject: Subject) -> str:

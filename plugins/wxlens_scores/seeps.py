@@ -62,10 +62,11 @@ class Seeps(CaseMetric):
             cost += wrong / (~event.observed - chance)
         counted = (dry >= lowest) & (dry <= highest)
         # Elsewhere the division by zero leaves the point out.
-        return block.sums(cost=cost / (members * counted))
+        sums = block.sums(cost=cost / (members * counted))
+        return {"cost": sums["cost"], "area_kept": sums["weight"]}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
-        return sums["cost"] / sums["weight"] / 2
+        return sums["cost"] / sums["area_kept"] / 2
 
     def units(self, subject: Subject) -> str:
         return "1"

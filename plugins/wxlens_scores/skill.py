@@ -101,7 +101,7 @@ class Skill(CaseMetric):
         sums: dict[str, Any] = {"unmatched": block.totals.weight * (baseline.totals.weight == 0)}
         for side, each in (("own", block), ("baseline", baseline)):
             sums |= {f"{side}.{name}": values for name, values in self._score.sums(each).items()}
-        return sums
+        return sums | {"area_kept": sums.get("own.area_kept", block.totals.weight)}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         def score(side: str, of: Subject) -> Floats:

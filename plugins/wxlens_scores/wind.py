@@ -46,7 +46,8 @@ class WindVectorRmse(CaseMetric):
 
     def sums(self, block: Block) -> Sums:
         east, north = (block.other(variable=name).points.error for name in _winds(block.subject.variable)[:2])
-        return block.sums(squared=east**2 + north**2)
+        sums = block.sums(squared=east**2 + north**2)
+        return {"squared": sums["squared"], "area_kept": sums["weight"]}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
-        return np.sqrt(sums["squared"] / sums["weight"])
+        return np.sqrt(sums["squared"] / sums["area_kept"])

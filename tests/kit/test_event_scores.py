@@ -163,6 +163,8 @@ def test_seeps(rain):
     for region, weights in rain.weights():
         expected = by_point.weighted(weights).mean(["init_time", "lat", "lon"])
         assert_allclose(pick(results, "seeps", region=region), expected)
+        share = by_point.notnull().weighted(weights).mean(["init_time", "lat", "lon"])
+        assert_allclose(pick(results, "seeps", "coverage", region=region), share)
 
 
 def test_fss_within_a_regional_grid_across_greenwich():
