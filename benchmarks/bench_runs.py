@@ -12,6 +12,7 @@ import xarray as xr
 
 import wxlens
 from harness import DAY, LAT, LON, START, Row, area_weights, in_subprocess, race, simulated, values_of
+from untuned import Case
 from wxlens.data.documents import validate
 from wxlens.engine import Plan
 from wxlens.experiment import Experiment
@@ -41,18 +42,28 @@ def archive(folder, starts):
     return {"forecasts": {"F": str(folder / "forecasts")}, "truth": str(folder / "truth.nc"), "metrics": SCORES}
 
 
-def reruns(experiment, folder):
+def reruns(work, experiment, folder, first_start=START):
     def up_to(starts):
-        return experiment | {"inits": {"end": START + DAY * (starts - 1)}}
+        return experiment | {"inits": {"start": first_start, "end": first_start + DAY * (starts - 1)}}
 
     wxlens.run(up_to(1), output=folder / "warm")
     first, expected = timed(wxlens.run, up_to(100), output=folder / "out")
     again, results = timed(wxlens.run, up_to(100), output=folder / "out")
     assert results.table.equals(expected.table)
-    yield Row("Rerun of 100 starts × 31 at 0.5°, with its report", "The first run", first, again, 10)
+    yield Row(f"Rerun of {work}, with its report", "The first run", first, again, 10)
     more, results = timed(wxlens.run, up_to(110), output=folder / "out")
     assert set(results.table.cases) == {110}
     yield Row("The same with a tenth more starts", "The first run", first, more, 4)
+
+
+def model_reruns(folder):
+    """A small SFNO at 1.5°, with steps of a day."""
+    Case.free_run(1, 1, 121).truth.to_netcdf(truth := folder / "daily.nc")
+    training = {"model": "sfno", "data": truth, "iterations": 1, "validation": False}
+    model = {"model": "sfno", "checkpoint": wxlens.train(training, output=folder / "sfno").checkpoints}
+    for metric, lead in (("climate_bias", "5d"), ("fsoi", "1d")):
+        experiment = {"forecasts": {"M": model}, "truth": truth, "leads": lead, "metrics": metric}
+        yield from reruns(f"`{metric}` at {lead} from 100 starts of a model", experiment, folder / metric, START + DAY)
 
 
 def workers(experiment):
@@ -146,8 +157,8 @@ def large_ensemble(folder):
 
 def measure(scratch):
     experiment = archive(scratch, 110)
-    yield from reruns(experiment, scratch)
+    yield from reruns("100 starts × 31 at 0.5°", experiment, scratch)
     yield from workers(experiment)
     shutil.rmtree(scratch / "forecasts")
-    for rows in (planning, small_fields, large_ensemble):
+    for rows in (model_reruns, planning, small_fields, large_ensemble):
         yield from rows(scratch)
