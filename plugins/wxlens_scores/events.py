@@ -27,7 +27,7 @@ def _count(block: Block, limits: Sequence[Limit]) -> tuple[Counts, Counts]:
     """How many members have a value `[case, point]`, and how many of those pass each limit `[limit, case, point]`."""
     (cases, members, size), gaps = block.forecast.shape, _may_have_gaps(block)
     present = np.full((cases, size), members, np.min_scalar_type(members))
-    counts: Counts = np.empty((len(limits), cases, size), present.dtype)
+    counts = np.empty((len(limits), cases, size), np.min_scalar_type(members))
     width = max(_VALUES_PER_JOB // (cases * members), 1 << 13)
 
     def count_tile(first: int) -> None:

@@ -45,7 +45,9 @@ def test_the_aiwp_archive(mirror, tmp_path):
             times = pd.date_range(start, periods=41, freq="6h")
             field = {"t2": ("K", weather(times) + bias * (times > start)[:, None, None])}
             mirror.objects[aiwp_key(model, start)] = aiwp_file(tmp_path / "one.nc", start, field, LAT, LON)
-    example = yaml.safe_load((ROOT / "examples" / "climate-aiwp.yaml").read_text("utf-8"))
+    text = (ROOT / "examples" / "climate-aiwp.yaml").read_text("utf-8")
+    # A winter of three days has no thinner tails.
+    example = yaml.safe_load(text.replace("per_season: true", "per_season: true, percentile: 50"))
     results = wxlens.run(example | {"inits": [*starts, "2025-01-10T12", "2025-01-20"]})
     assert len(results.tree.children) == len(example["metrics"])
     assert set(pick(results, "climate_bias", "cases")) == {11}
@@ -75,7 +77,8 @@ def test_ace2_for_three_days(mirror, real_data, tmp_path):
     serve_era5(mirror, "skin_temperature", dates("1940-01-01", "2022-12-31 18:00", "6h"), [45.0, 25], [260.0, 285])
     text = (ROOT / "examples" / "climate-ace2.yaml").read_text()
     text = text.replace("[1940-01-01, 2010-12-31]", "[2010-02-27, 2010-03-01]").replace("season: JJA", "season: MAM")
-    (tmp_path / "ace2.yaml").write_text(text)
+    # Two days have no thinner tails.
+    (tmp_path / "ace2.yaml").write_text(re.sub(r"(tail_bias|training_exposure): \{", r"\g<0>percentile: 50, ", text))
     results = wxlens.run(tmp_path / "ace2.yaml")
     assert list(results.tree.children) == [
         "climate_bias",
