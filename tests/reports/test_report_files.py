@@ -41,6 +41,22 @@ def test_formats_through_the_command_line(cli, tmp_path, kind, start):
     assert (tmp_path / f"out/figures/rmse_t2m_global.{kind}").read_bytes().startswith(start)
 
 
+def test_a_users_file_named_figures_leaves_the_folder_whole(results, tmp_path):
+    results.save(tmp_path)
+    (tmp_path / "figures").write_text("mine")
+    with pytest.raises(wxlens.InputError, match="figures, which wxlens did not write"):
+        results.save(tmp_path, [Figures(metrics="rmse", dpi=30)], only_reports=True)
+    assert (tmp_path / "figures").read_text() == "mine"
+    assert len(wxlens.load(tmp_path).table) == len(results.table)
+
+
+@pytest.mark.parametrize("name", ["part", "u/v"])
+def test_maps_that_cannot_be_stored_are_not_dropped_in_silence(name):
+    pair = (own.rename(t2m=name) for own in synthetic.random_pair(0))
+    with pytest.raises(wxlens.InputError, match=f"under the name '{name}'"):
+        wxlens.score(*pair, metrics=["maps"])
+
+
 def test_file_names_differ_even_where_case_is_ignored():
     taken = set()
     names = [_free_name(["rmse", word], taken) for word in ("a/b", "A b", "../..", "北", "x" * 300)]

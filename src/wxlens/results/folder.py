@@ -1,9 +1,10 @@
 """The files of an output folder. They are replaced all together or not at all, and only if wxlens wrote them."""
 
 import json
+import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -103,9 +104,13 @@ def _own_files(folder: Path) -> set[str]:
     return {MANIFEST, *(file for file in inside if not (folder / file).is_dir())}
 
 
-def _refuse_foreign(folder: Path, files: Iterable[str]) -> None:
+def _refuse_foreign(folder: Path, files: Sequence[str]) -> None:
     own = _own_files(folder)
-    if foreign := [file for file in files if file not in own and (folder / file).exists()]:
+    foreign = [file for file in files if file not in own and os.path.lexists(folder / file)]
+    # Found only while moving in, a file in the place of a subfolder would leave the results half replaced.
+    parents = sorted({parent.as_posix() for file in files for parent in Path(file).parents[:-1]})
+    foreign += [name for name in parents if os.path.lexists(folder / name) and not (folder / name).is_dir()]
+    if foreign:
         raise InputError(
             f"{folder} holds {listing(foreign)}, which wxlens did not write and will not replace. "
             "Choose another output folder."

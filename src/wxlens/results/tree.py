@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,12 +11,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from wxlens.data import HOUR, Floats, Seconds, Values
+from wxlens.data import HOUR, Floats, InputError, Seconds, Values
 from wxlens.data.times import NONE
 from wxlens.plugin import CaseMetric, MapMetric, Metric, Subject, Zones
 from wxlens.plugin.outcome import canonical_array
 
 DIMS = ("forecast", "variable", "region", "group", "lead_hours", "part")
+_STORABLE = re.compile(r"\w[^/\x00-\x1f]*(?<! )")
+"""What netCDF takes as an array's name."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -163,6 +166,8 @@ def map_group(maps: Sequence[Maps]) -> Group:
     )
     layouts = numbered(own.subject.zones for own in maps)
     for variable in dict.fromkeys(own.subject.variable for own in maps):
+        if variable in dataset.coords or not _STORABLE.fullmatch(variable):
+            raise InputError(f"Maps cannot be stored under the name '{variable}'. Give it another with `rename`.")
         own_maps = [own for own in maps if own.subject.variable == variable]
         subject = own_maps[0].subject
         values = np.full((len(forecasts), len(leads), len(parts), subject.grid.size), np.nan, np.float32)
