@@ -54,6 +54,24 @@ def test_settings_of_a_source_that_is_not_named(cli, files, owner):
     assert f"--set describes the {owner}, but none is named" in shown
 
 
+def test_no_setting_of_a_model_is_dropped(cli, files):
+    def members(*words):
+        cli("score", *words, *files[1:], "--leads", "1d", "--report", "none", "-o", "out")
+        return {name: own.members["t2m"] for name, own in wxlens.load("out").run.forecasts.items()}
+
+    assert members("persistence", "--set", "perturbation=noise", "--set", "members=3") == {"persistence": 3}
+    assert members("f.nc", "persistence", "--set", "perturbation=noise") == {"f": 5, "persistence": 10}
+    assert members("f.nc", "persistence", "--set", "members=2") == {"f": 2, "persistence": 1}
+    shown = cli("score", "persistence", *files[1:], "--leads", "1d", "--set", "perturbaton=noise", status=2)
+    assert "Did you mean 'perturbation'" in shown
+
+
+def test_a_folder_of_weights_may_bear_its_models_name(cli, files):
+    Path("pangu").mkdir()
+    shown = cli("score", "pangu", *files[1:], "--leads", "1d", "--set", "checkpoint=pangu", status=2)
+    assert "pangu_weather_24.onnx is missing" in shown
+
+
 def test_python_writes_nothing_unless_asked(cli, files):
     wxlens.score("f.nc", "t.nc")
     assert names_in(".") == ["f.nc", "t.nc"]

@@ -10,9 +10,11 @@ from typing import Any
 from wxlens.api import build_experiment, default_names, forecast_experiment, names_model
 from wxlens.data import InputError, SourceSpec
 from wxlens.data.documents import parse_yaml
-from wxlens.experiment import Experiment
+from wxlens.experiment import Experiment, ModelForecast, StoredForecast
 from wxlens.plugin import Model
 from wxlens.plugin.registry import installed
+
+_ONLY_OF_MODELS = ModelForecast.model_fields.keys() - StoredForecast.model_fields.keys()
 
 
 def structured(words: Sequence[str] | None, option: str) -> list[Any] | None:
@@ -35,14 +37,21 @@ def _selection(text: str | None, option: str, keys: tuple[str, str, str]) -> Any
 
 def described(source: str, settings: Sequence[str]) -> dict[str, Any]:
     """A source with settings such as `units.tp=mm`."""
+    return _with_settings({"model" if _is_model(source, settings) else "source": source}, settings)
+
+
+def _is_model(source: str, settings: Sequence[str]) -> bool:
     # A folder of weights may well bear its model's name.
-    is_model = names_model(source) or any(_is_option_of(source, each) for each in settings)
-    return _with_settings({"model" if is_model else "source": source}, settings)
+    return names_model(source) or any(_is_option_of(source, each) for each in settings)
+
+
+def _key(setting: str) -> str:
+    return re.split("[.=]", setting)[0]
 
 
 def _is_option_of(model: str, setting: str) -> bool:
     plugin = installed().all(Model).get(model)
-    return plugin is not None and re.split("[.=]", setting)[0] in plugin.model_fields
+    return plugin is not None and _key(setting) in plugin.model_fields
 
 
 def _with_settings(spec: dict[str, Any], settings: Sequence[str]) -> dict[str, Any]:
@@ -114,6 +123,24 @@ def forecast_from_options(
     return forecast_experiment(model, source, starts, lead, "wxlens forecast", **keys)
 
 
+def _own_settings(owner: str, settings: Sequence[str]) -> list[str]:
+    return [each.removeprefix(f"{owner}.") for each in settings if each.startswith(f"{owner}.")]
+
+
+def _dealt_out(shared: Sequence[str], named: dict[str, str], settings: Sequence[str]) -> dict[str, list[str]]:
+    """Who gets each setting without a name: the models that it is meant for, or else the stored forecasts.
+
+    What nobody else takes goes to all, so that it is used or refused.
+    """
+    models = [name for name, source in named.items() if _is_model(source, [*shared, *_own_settings(name, settings)])]
+    stored, dealt = [name for name in named if name not in models], {name: list[str]() for name in named}
+    for each in shared:
+        takers = [name for name in models if _key(each) in _ONLY_OF_MODELS or _is_option_of(named[name], each)]
+        for name in takers + stored * (not takers or _key(each) == "members") or models:
+            dealt[name].append(each)
+    return dealt
+
+
 def experiment_from_options(
     forecasts: Sequence[str],
     truth: str | None,
@@ -124,16 +151,10 @@ def experiment_from_options(
 ) -> Experiment:
     named = _named(forecasts)
     owners = tuple(f"{owner}." for owner in (*named, "truth", "climatology"))
-    shared = [each for each in settings if not each.startswith(owners)]
-    for_models = [each for each in shared if any(_is_option_of(source, each) for source in named.values())]
+    dealt = _dealt_out([each for each in settings if not each.startswith(owners)], named, settings)
 
     def settings_of(owner: str) -> list[str]:
-        own = [each.removeprefix(f"{owner}.") for each in settings if each.startswith(f"{owner}.")]
-        if owner not in named:
-            return own
-        if names_model(named[owner]):
-            return [each for each in shared if _is_option_of(named[owner], each)] + own
-        return [each for each in shared if each not in for_models or each.startswith("members=")] + own
+        return dealt.get(owner, []) + _own_settings(owner, settings)
 
     for owner, source in (("truth", truth), ("climatology", options["climatology"])):
         if not source and owner not in named and settings_of(owner):
