@@ -77,6 +77,22 @@ def test_an_interrupted_training_resumes_to_the_same_weights(drifting, tmp_path,
     pd.testing.assert_frame_equal(resumed.history, unbroken.history)
 
 
+def test_a_folder_that_lacks_members_yet_is_no_smaller_ensemble(drifting, tmp_path, monkeypatch):
+    create, made = Stencil.create, []
+
+    def interrupted(model, layout):
+        if made:
+            raise KeyboardInterrupt
+        made.append(1)
+        return create(model, layout)
+
+    monkeypatch.setattr(Stencil, "create", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        wxlens.train(training(drifting, iterations=1, members=2), output=tmp_path / "out")
+    with pytest.raises(wxlens.InputError, match="is not finished"):
+        Stencil(checkpoint=tmp_path / "out").checkpoints()
+
+
 def test_fine_tuning_gives_an_ensemble_and_replaces_no_weights(drifting, tmp_path):
     (base,) = wxlens.train(training(drifting), output=tmp_path / "base").checkpoints
     tuning = training(drifting, model=Stencil(checkpoint=base), members=3, iterations=5, learning_rate=0.01)

@@ -24,9 +24,8 @@ from wxlens.experiment import Experiment, ModelForecast, Training
 from wxlens.experiment.keys import dump_with_model
 from wxlens.modelling import Layout, require_extra
 from wxlens.modelling.statistics import noting_statistics, statistics_digest
-from wxlens.modelling.training_files import TrainingFiles
+from wxlens.modelling.training_files import MANIFEST, TrainingFiles, read_manifest, sets_in
 
-_MANIFEST = "training.json"
 FORMAT_VERSION = 1
 
 TrainingProgress = Callable[[str, int, int, dict[str, Any] | None], object]
@@ -65,7 +64,7 @@ class TrainingRun:
         name = f"{self._training.name}-{digest(self._identity)[:8]}"
         held = (folder for folder in sorted(parent.glob(f"{self._training.name}-*")) if self._is_in(folder))
         new = (parent / (name + f"-{number}" * (number > 1)) for number in itertools.count(1))
-        return next(held, None) or next(folder for folder in new if not (folder / _MANIFEST).exists())
+        return next(held, None) or next(folder for folder in new if not (folder / MANIFEST).exists())
 
     def into(self, folder: Path, progress: TrainingProgress) -> Trained:
         training = self._training
@@ -82,11 +81,10 @@ class TrainingRun:
 
     def _check(self, folder: Path) -> None:
         """Another training may have other members and snapshots, which a glob would later mix with these."""
-        sets = map(TrainingFiles, [folder, *sorted(folder.glob("member-*"))])
-        files = [file for own in sets for file in (own.weights, own.history, own.progress, *own.snapshots())]
-        taken = [file for file in (folder / _MANIFEST, *files) if file.exists()]
+        files = [file for own in sets_in(folder) for file in (own.weights, own.history, own.progress, *own.snapshots())]
+        taken = [file for file in (folder / MANIFEST, *files) if file.exists()]
         # A training that failed at once leaves nothing to lose.
-        has_failed = taken == [folder / _MANIFEST] and "training" in _manifest(folder)
+        has_failed = taken == [folder / MANIFEST] and "training" in read_manifest(folder)
         if taken and not has_failed and not self._is_in(folder):
             raise InputError(
                 f"{folder} holds {listing((file.relative_to(folder) for file in taken), 4)} from other options, data, "
@@ -95,7 +93,7 @@ class TrainingRun:
             )
 
     def _is_in(self, folder: Path) -> bool:
-        stored = _manifest(folder)
+        stored = read_manifest(folder)
         same = all(stored.get(key) == own for key, own in self._identity.items())
         # Manifests of 0.2.0 and before state neither.
         scaling = self._scaling(stored.get("statistics", ()) if same else ())
@@ -116,7 +114,7 @@ class TrainingRun:
 
         training, material, model = self._training, self._material, self._training.model
         fabric, checkpoints = launch(model.device, training.devices), self._checkpoints
-        statistics = set(_manifest(folder).get("statistics", ()) if self._is_in(folder) else ())
+        statistics = set(read_manifest(folder).get("statistics", ()) if self._is_in(folder) else ())
         for number, files in members.items():
             torch.manual_seed(training.seed + number)
             with noting_statistics(statistics):
@@ -147,16 +145,8 @@ class TrainingRun:
             "versions": {library: version(library) for library in ("wxlens", "torch")},
         }
         manifest = {"format_version": FORMAT_VERSION} | self._identity | self._scaling(statistics) | facts
-        with replacing(folder / _MANIFEST) as partial:
+        with replacing(folder / MANIFEST) as partial:
             partial.write_text(json.dumps(manifest, indent=2), "utf-8")
-
-
-def _manifest(folder: Path) -> dict[str, Any]:
-    """Empty if there is none, or if it is damaged."""
-    try:
-        return dict(json.loads((folder / _MANIFEST).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
 
 
 def with_trained_weights(experiment: Experiment, folder: Path, progress: TrainingProgress) -> Experiment:

@@ -16,7 +16,7 @@ from wxlens.data.paths import user_path
 from wxlens.modelling.extras import require_extra
 from wxlens.modelling.published import Published
 from wxlens.modelling.statistics import places_beside
-from wxlens.modelling.training_files import TrainingFiles, trained_weights
+from wxlens.modelling.training_files import trained_weights
 from wxlens.plugin import Model, Request, Stepper
 
 
@@ -81,7 +81,8 @@ class CheckpointModel(Model):
             return [self.published[name].fetch(cache_folder("checkpoints") / self.name / name)]
         matches = [name] if Path(name).exists() else glob.glob(name)  # noqa: PTH207
         if matches == [name] and Path(name).is_dir():
-            matches = _in_folder(Path(name))
+            # A folder that holds no training is left to the model.
+            matches = list(map(str, trained_weights(Path(name)))) or matches
         if not matches:
             raise InputError(f"No checkpoint of '{self.name}' matches {name}. {self._how_to_name()}")
         return list(map(Path, sorted(matches, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(12), path))))
@@ -89,10 +90,3 @@ class CheckpointModel(Model):
     def _how_to_name(self) -> str:
         published = f", or a published name ({listing(self.published)})" if self.published else ""
         return f"As `checkpoint` (--checkpoint), give a file{published}."
-
-
-def _in_folder(folder: Path) -> list[str]:
-    """A training's folder stands for its weights. Any other is left to the model."""
-    if any(TrainingFiles(each).progress.exists() for each in (folder, *folder.glob("member-*"))):
-        raise InputError(f"The training in {folder} is not finished. Run `wxlens train` again to resume it.")
-    return list(map(str, trained_weights(folder) or [folder]))
