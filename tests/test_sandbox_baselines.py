@@ -103,3 +103,34 @@ def test_members_take_an_ensembles_initial_states_in_turn(weather):
     states.t2m.attrs = weather.t2m.attrs
     run = wxlens.forecast("damped_persistence", states, "2024-01-01", "1d", every="1d", members=3, history=weather)
     assert_allclose(run.t2m[0, 0], states.t2m.sel(time="2024-01-01", member=[0, 1, 0]), atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["damped_persistence", "lim"])
+def test_rain_over_a_named_interval_is_never_negative(model):
+    rain = truth(np.random.default_rng(0).gamma(0.3, 2, (400, 3, 4)), "tp", "mm", every=12, accumulation="12h")
+    forecast = wxlens.forecast(model, rain, "2024-07-01", "2d", every="1d", variables="tp24h")
+    assert forecast.tp24h.min() == 0
+
+
+@pytest.mark.parametrize("model", ["damped_persistence", "lim"])
+def test_a_point_without_a_history_is_no_failure(weather, model):
+    new = weather.where((weather.lon < 180) | (weather.time >= np.datetime64("2024-01-01")))
+    results = wxlens.score({"M": {"model": model, "members": 1}}, new, regions=POINTS[:1], metrics="rmse", **LATE)
+    assert pick(results, "rmse", lead_hours=24) == pytest.approx(np.sqrt(1 - 0.9**2), rel=0.1)
+
+
+def test_a_climatology_with_gaps_in_one_season_is_no_failure():
+    times = xr.date_range("2022-01-01", "2024-03-01")
+    values = np.full((len(times), 3, 4), 280.0)
+    values[times.month == 2, 0] = np.nan
+    ice = truth(values).assign_coords(time=times)
+    results = wxlens.score("climatology", ice, inits="2024-01-01", leads=["1d", "40d"], metrics="rmse")
+    assert pick(results, "rmse").tolist() == [0, 0]
+
+
+def test_a_stored_climatology_is_missing_at_the_times_that_it_lacks(tmp_path):
+    twice_daily = truth(np.tile([280.0, 290], 40)[:, None, None] + np.zeros((3, 4)), every=12, first=0)
+    model = {"model": "climatology", "store": tmp_path / "kept.nc"}
+    results = wxlens.score({"M": model}, twice_daily, inits="2024-02-09", leads={"to": "1d"}, metrics="rmse")
+    assert pick(results, "rmse").tolist() == [0, 0]
+    assert_allclose(xr.load_dataset(tmp_path / "kept.nc").t2m[0, :, 0, 0], [280, np.nan, 290, np.nan, np.nan])

@@ -23,15 +23,14 @@ from wxlens.data import (
     Values,
     format_duration,
     on_grid,
-    split_level,
 )
+from wxlens.modelling import is_never_negative
 from wxlens.plugin import Model, Request, Stepper
 from wxlens_baselines.anomalies import Basis, Cycles
 from wxlens_baselines.years import Years, years_learned
 
 MOST_HISTORY_VALUES = 300_000_000
 _FEWEST_PAIRS = 10
-_NEVER_NEGATIVE = ("tp", "q", "q2", "r", "r2")
 
 
 class History(NamedTuple):
@@ -134,6 +133,7 @@ class _Stepping:
     bases: Mapping[str, Basis]
     dynamics: Dynamics
     seed: int
+    can_fail: bool = False
 
     def start(self, inputs: Mapping[str, Values], time: int) -> _State:
         """Member i takes the i-th of several initial states, and they are used again where there are too few."""
@@ -158,4 +158,4 @@ class _Stepping:
         scaled = self.dynamics.decode(state.encoded, slice(first, first + self.grid.size))
         normal = (basis.at(state.time) + state.gaps[variable]).astype(np.float32)
         values: Values = np.divide(scaled, basis.scale, dtype=np.float32) + normal
-        return np.maximum(values, 0) if split_level(variable)[0] in _NEVER_NEGATIVE else values
+        return np.maximum(values, 0) if is_never_negative(variable) else values

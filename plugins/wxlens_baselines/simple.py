@@ -52,6 +52,7 @@ class _Normal:
     training_years: Years
     inputs: Sequence[str] = ()
     members: Sequence[str] = ("",)
+    can_fail: bool = False
 
     def start(self, inputs: Mapping[str, Values], time: int) -> int:
         return time
@@ -61,7 +62,11 @@ class _Normal:
 
     def output(self, state: int, variable: str) -> Values:
         field = self.fields[variable]
-        values: Values = field.read(np.searchsorted(field.cases.valid, [state]))[0]
+        rows = np.searchsorted(field.cases.valid, [state])
+        # A `store` also asks for the times that the truth lacks.
+        if state not in field.cases.valid[rows[0] : rows[0] + 1]:
+            return np.full((1, self.grid.size), np.nan, np.float32)
+        values: Values = field.read(rows)[0]
         return values
 
 

@@ -53,7 +53,8 @@ class ForecastRun:
             each for each in changing if not self._variables or {each, split_level(each)[0]} & set(self._variables)
         ]
         totals = [each for each in self._variables or () if rain_interval(each)]
-        self.model, self.notes = _Placed(name, inputs, [*(wanted or changing), *totals]), Notes()
+        offered = wanted or [each for each in changing if each != "tp" or not totals]
+        self.model, self.notes = _Placed(name, inputs, [*offered, *totals]), Notes()
         for origin, variable, remarks in self.model.read_notes:
             self.notes.add(origin, variable, *remarks)
         self._check_cases(experiment, initial.label)

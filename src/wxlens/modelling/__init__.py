@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from wxlens.modelling.bounds import is_never_negative
 from wxlens.modelling.checkpoints import CheckpointModel
 from wxlens.modelling.extras import require_extra
 from wxlens.modelling.layout import Layout, Moments
@@ -30,8 +31,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CheckpointModel", "DataType", "Layout", "Learner", "Material", "ModuleModel", "Moments", "Network", "NetworkModel",
-    "ObservingNetwork", "Published", "Rollout", "State", "TorchModel", "Window", "Windows", "beside", "load_once",
-    "load_tensors", "recomputed", "require_extra", "seconds_of", "torch_device", "type_numbers", "wrap",
+    "ObservingNetwork", "Published", "Rollout", "State", "TorchModel", "Window", "Windows", "beside",
+    "is_never_negative", "load_once", "load_tensors", "recomputed", "require_extra", "seconds_of", "torch_device",
+    "type_numbers", "wrap",
 ]  # fmt: skip
 
 _WITH_TORCH = {

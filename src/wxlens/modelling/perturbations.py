@@ -10,12 +10,12 @@ from pydantic import BeforeValidator, Field
 
 from wxlens.data import Duration, Grid, InputError, Options, Values, format_duration, rain_interval, split_level
 from wxlens.data.errors import listing, suggestion
+from wxlens.modelling.bounds import is_never_negative
 from wxlens.modelling.noise import correlated_noise
 from wxlens.plugin.model import Stepper, earlier, input_time
 
 Arrays = Mapping[str, Values]
 """`[1, point]` by name."""
-_NEVER_NEGATIVE = ("q", "q2", "r", "r2", "tcwv")
 
 
 class Perturbing(Options):
@@ -163,7 +163,7 @@ def _plus(inputs: Arrays, changes: Arrays) -> Arrays:
     for name, values in inputs.items():
         if (variable := input_time(name)[0]) in changes:
             changed[name] = values + changes[variable]
-            if split_level(variable)[0] in _NEVER_NEGATIVE:
+            if is_never_negative(variable):
                 changed[name] = np.maximum(changed[name], np.minimum(values, 0))
     return changed
 

@@ -160,13 +160,13 @@ class Rollout:
                 values = stepper.output(run.state, variable)
             else:
                 values = functools.reduce(np.add, list(run.rain)[-span // stepper.time_step :])
-            if not self._has_failed(run, start, variable, _finite_points(values)):
+            if not (getattr(stepper, "can_fail", True) and self._has_failed(run, start, variable, values)):
                 return values
             self.failures[start] = elapsed
         return np.full((len(stepper.members), stepper.grid.size), np.nan, np.float32)
 
-    def _has_failed(self, run: _Run, start: int, variable: str, finite: NDArray[np.int64]) -> bool:
-        whole = bool(self.inputs) and not self.gaps[start]
+    def _has_failed(self, run: _Run, start: int, variable: str, values: Values) -> bool:
+        finite, whole = _finite_points(values), bool(self.inputs) and not self.gaps[start]
         before = run.finite_points.setdefault(variable, np.maximum(finite, self.stepper.grid.size if whole else 1))
         return bool((finite < (before[: len(finite)] if len(before) >= len(finite) else before.min())).any())
 

@@ -51,7 +51,7 @@ class Request(ABC):
 
     @abstractmethod
     def climatology(self, variable: str, spec: ClimatologySpec | None) -> Field:
-        """The climatological mean at every valid time. By default the experiment's, or else the truth's past."""
+        """The climatological mean at the valid times that the truth has. By default the experiment's, or its past."""
 
 
 class Stepper(Protocol):
@@ -62,6 +62,8 @@ class Stepper(Protocol):
     - `statics`: variables without a time, which `start` gets with the inputs.
     - `diagnostics`: the outputs that it lacks at the start.
     - `can_start(times)`: a mask of the starts that it has data for, if it reads some itself.
+    - `can_fail`: false if missing outputs are only gaps in its data, and never show that it has blown up.
+    - `holds_state`: true if it only persists its start. Climate metrics then hold the start's whole day.
     - `advance_together(states)`: a list of the next states, where a batch is faster.
     - `snapshot(state)` and `resume(arrays, time)`: to a dict of arrays and back, so that a long run can resume.
     - `training_years`: ranges with both ends included.
