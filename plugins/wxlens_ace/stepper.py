@@ -1,6 +1,5 @@
 """One member of ACE as a stepper."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,8 +17,10 @@ _CARRIED = "carried."
 class AceStepper:
     members = ("",)
 
-    def __init__(self, emulator: Emulator, forcing: Forcing, training_years: Sequence[tuple[int, int]]) -> None:
-        self._emulator, self._forcing, self._number = emulator, forcing, 0
+    def __init__(
+        self, emulator: Emulator, forcing: Forcing, training_years: Sequence[tuple[int, int]], number: int = 0
+    ) -> None:
+        self._emulator, self._forcing, self._number = emulator, forcing, number
         self.grid, self.time_step = RegularGrid(forcing.lat, forcing.lon), emulator.time_step
         self.training_years = training_years
         known = {own: translate(own, self.time_step) for own in (*emulator.prognostics, *emulator.diagnostics)}
@@ -30,9 +31,7 @@ class AceStepper:
 
     def successor(self, number: int) -> "AceStepper":
         """The member that comes so many after this first one. They share the network and the forcing."""
-        member = copy.copy(self)
-        member._number = number
-        return member
+        return AceStepper(self._emulator, self._forcing, self.training_years, number)
 
     def start(self, inputs: Mapping[str, Values], time: int) -> Atmosphere:
         fields = {

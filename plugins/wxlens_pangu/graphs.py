@@ -34,8 +34,8 @@ def as_fields(rows: list[Values], shape: tuple[int, ...]) -> Fields:
 
 def variable_of(fields: Fields, variable: str) -> Values:
     """`[1, point]`."""
-    rows = [row for part in fields for row in part.reshape(-1, 1, part.shape[-2] * part.shape[-1])]
-    row: Values = rows[VARIABLES.index(variable)].copy()
+    part, names = (fields[1], _SURFACE) if variable in _SURFACE else (fields[0], VARIABLES[: -len(_SURFACE)])
+    row: Values = part.reshape(len(names), 1, -1)[names.index(variable)].copy()
     return row
 
 

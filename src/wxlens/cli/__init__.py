@@ -9,6 +9,8 @@ from wxlens.cli.commands import app
 def main() -> None:
     # The file and line of a warning mean nothing to someone in a terminal.
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
+    # Full collections walk through all that has been imported, and would take a tenth of a small command's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
     try:
         app(prog_name="wxlens")
     finally:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from wxlens.api import build_experiment, default_names, forecast_experiment, names_model
 from wxlens.data import InputError, SourceSpec
 from wxlens.data.documents import parse_yaml
 from wxlens.experiment import Experiment, ModelForecast, StoredForecast
+from wxlens.experiment.shorthand import default_names, forecast_experiment, names_model, score_experiment
 from wxlens.plugin import Model
 from wxlens.plugin.registry import installed
 
@@ -163,7 +163,7 @@ def experiment_from_options(
         options[key] = structured(options[key], option)
     if options["climatology"]:
         options["climatology"] = described(options["climatology"], settings_of("climatology"))
-    return build_experiment(
+    return score_experiment(
         {name: described(source, settings_of(name)) for name, source in named.items()},
         None if truth is None else described(truth, settings_of("truth")),
         "wxlens score",

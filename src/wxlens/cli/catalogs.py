@@ -51,7 +51,7 @@ def add(
     """Write an entry for your own files, from what `inspect` finds in them."""
     from wxlens.cli.arguments import described
     from wxlens.cli.listings import show_source
-    from wxlens.cli.output import say
+    from wxlens.cli.terminal import say
     from wxlens.data import SourceSpec, validate
     from wxlens.data.catalog_writing import add_entry
     from wxlens.data.paths import user_path
@@ -73,7 +73,7 @@ def check(
     """Open entries and read one field of each. Exits 1 if any fails."""
     from wxlens.api import library
     from wxlens.cli.arguments import described
-    from wxlens.cli.output import say
+    from wxlens.cli.terminal import say
     from wxlens.data import InputError, SourceSpec, validate
     from wxlens.data.times import parse_time
     from wxlens.data.trial import try_entry

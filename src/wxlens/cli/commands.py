@@ -205,7 +205,7 @@ def report(folder: Annotated[Path, Argument(metavar="DIR")], report: Reports = N
     """Draw the reports of an output folder again, without recomputing."""
     from wxlens.api import redraw
     from wxlens.cli.arguments import structured
-    from wxlens.cli.output import show_files
+    from wxlens.cli.terminal import show_files
 
     show_files(redraw(folder, structured(report, "--report")))
 

@@ -58,7 +58,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
         except (InputError, OSError) as error:
             if isinstance(error, OSError) and error.filename is None:
                 raise
-            from wxlens.cli.output import show_error
+            from wxlens.cli.terminal import show_error
 
             show_error(f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error))
             raise typer.Exit(2) from None

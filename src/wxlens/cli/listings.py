@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wxlens.cli.output import say, show_table
+from wxlens.cli.terminal import say, show_table
 from wxlens.data import Cases, Field, InputError, format_duration, format_time, split_level
 from wxlens.data.catalog import CatalogFile
 from wxlens.data.errors import count, listing

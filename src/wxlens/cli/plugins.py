@@ -15,7 +15,7 @@ plugins_app = typer.Typer(help="Look at the installed plugins, or start a packag
 @reporting_errors
 def list_plugins() -> None:
     """List the models, metrics, reports, variables and catalogs, with their options, origin and missing extras."""
-    from wxlens.cli.output import say, show_table
+    from wxlens.cli.terminal import say, show_table
     from wxlens.modelling.extras import how_to_install, missing_extra
     from wxlens.plugin import Metric
     from wxlens.plugin.registry import KINDS, installed
@@ -46,7 +46,7 @@ def list_plugins() -> None:
 @reporting_errors
 def new(name: Annotated[str, Argument(metavar="NAME", help="In lower case, such as my-plugins.")]) -> None:
     """Write a package with a model, a metric, a report, a catalog and their tests into ./NAME."""
-    from wxlens.cli.output import say
+    from wxlens.cli.terminal import say
     from wxlens.scaffold import write_package
 
     write_package(name, Path(name))

@@ -11,7 +11,8 @@ import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from wxlens.api import carry_out, planned
-from wxlens.cli.output import errors, say, show_error, show_files, show_plan, show_results, show_table
+from wxlens.cli.output import show_plan, show_results
+from wxlens.cli.terminal import errors, say, show_error, show_files, show_table
 from wxlens.engine import Plan
 from wxlens.engine.forecasting import ForecastRun
 from wxlens.engine.training import TrainingProgress, TrainingRun

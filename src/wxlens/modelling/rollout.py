@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wxlens.data import Cases, Field, Indices, InputError, Values, format_duration, rain_interval
+from wxlens.data import Cases, Field, Indices, InputError, Seconds, Values, format_duration, rain_interval
 from wxlens.data.errors import listing
 from wxlens.data.timeline import rows_at
 from wxlens.plugin.model import Stepper, input_time
@@ -92,7 +92,7 @@ class Rollout:
             values_per_case=len(stepper.members) * stepper.grid.size * max(len(stepper.outputs), len(stepper.inputs)),
         )
 
-    def failed(self, cases: Cases) -> np.ndarray:
+    def failed(self, cases: Cases) -> NDArray[np.bool_]:
         never = np.iinfo(np.int64).max
         return np.array([self.failures.get(start, never) for start in cases.init.tolist()]) <= cases.valid - cases.init
 
@@ -130,7 +130,7 @@ class Rollout:
         ]
         return outputs[0][None] if len(outputs) == 1 else np.stack(outputs)
 
-    def _begin(self, starts: np.ndarray) -> None:
+    def _begin(self, starts: Seconds) -> None:
         if len(starts):
             states = {name: initial.read(rows_at(initial, starts)) for name, initial in self.inputs.items()}
             for at, start in enumerate(starts.tolist()):

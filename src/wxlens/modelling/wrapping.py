@@ -78,6 +78,10 @@ class _InMemory(ModuleModel):
     _module: Any = PrivateAttr()
     _layout: Layout = PrivateAttr()
 
+    def __init__(self, module: "Module", layout: Layout, **options: Any) -> None:
+        super().__init__(**options)
+        self._module, self._layout = module, layout
+
     def module(self) -> "Module":
         """A copy, as it is then frozen and moved to the device."""
         import torch
@@ -106,6 +110,4 @@ def wrap(module: "Module", layout: Layout, **options: Any) -> ModuleModel:
     require_extra("models", "A wrapped module")
     if "checkpoint" in options or "control_checkpoint" in options:
         raise InputError("A module in memory brings its own weights. For checkpoints, subclass `ModuleModel`.")
-    model = _InMemory(**options)
-    model._module, model._layout = module, layout
-    return model
+    return _InMemory(module, layout, **options)
