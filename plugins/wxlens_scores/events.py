@@ -101,22 +101,22 @@ class Tally:
 @per_block
 def tally(block: Block, thresholds: Thresholds) -> Tally:
     found = events(block, thresholds)
-    sizes, first = np.array([block.forecast.shape[1]]), np.zeros((), np.int32)
-    if block.totals.incomplete.any():
-        present = found[0].members
-        sizes = np.flatnonzero(np.bincount(present.ravel())[1:]) + 1
-        firsts = np.zeros(sizes[-1] + 1, np.int32)
-        firsts[sizes] = np.cumsum(sizes + 1) - (sizes + 1)
-        first = firsts.take(present)
+    present, incomplete = found[0].members, block.totals.incomplete.any()
+    sizes = np.flatnonzero(np.bincount(present.ravel())[1:]) + 1 if incomplete else np.array([block.forecast.shape[1]])
     count = np.concatenate([np.arange(size + 1) for size in sizes])
+    # Each size of ensemble has its own stretch of outcomes. Narrow bins are quicker to make and to read.
+    beyond = 2 * len(count)
+    firsts = np.zeros(sizes[-1] + 1, np.promote_types(np.min_scalar_type(beyond), present.dtype))
+    firsts[sizes] = np.flatnonzero(count == 0)
+    first = firsts.take(present) if incomplete else 0
 
     def areas(event: Event) -> Floats:
-        bins = event.observed * np.int32(len(count))
+        bins = event.observed * firsts.dtype.type(len(count))
         bins += event.forecast
         bins += first
         if event.undefined.any():
-            bins[event.undefined] = -1
-        return block.histogram(bins, 2 * len(count))
+            bins[event.undefined] = beyond
+        return block.histogram(bins, beyond)
 
     area = np.stack(parallel_map(areas, found), axis=2)
     return Tally(count, np.repeat(sizes, sizes + 1), area.reshape(*area.shape[:3], 2, -1))

@@ -153,6 +153,19 @@ def test_an_event_that_never_happens_has_no_score():
     assert results.table.value.isna().all()
 
 
+@pytest.mark.parametrize("size", [126, 127, 300])
+@pytest.mark.parametrize("gaps", [0, 0.3])
+def test_brier_of_ensembles_whose_outcomes_outgrow_a_byte(size, gaps):
+    random = np.random.default_rng(size)
+    members = random.normal(280, 1, (2, 1, size, 1, 40)) + np.linspace(-6, 6, 40)
+    members[random.random(members.shape) < gaps] = np.nan
+    observed = random.normal(280, 1, (2, 1, 40))
+    metric = {"brier": {"thresholds": 280, "fair": False}}
+    results = wxlens.score(synthetic.forecast(members), synthetic.truth(observed), metrics=[metric])
+    probability = (members >= 280).sum(axis=2) / np.isfinite(members).sum(axis=2)
+    assert pick(results, "brier") == pytest.approx(np.mean((probability[:, 0] - (observed >= 280)) ** 2))
+
+
 def test_seeps(rain):
     # Rounding would decide a tie with an interpolated bound.
     rain.history.values[rain.history > 0.2] += 0.001

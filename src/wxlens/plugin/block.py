@@ -122,7 +122,7 @@ class Block:
         return self._by_region(comoments_by_zone, (first, second), self.scored, 6)
 
     def histogram(self, bins: NDArray[np.integer[Any]], size: int) -> Floats:
-        """`[case, region, size]`: the area of the scored points in each bin. A negative bin is left out."""
+        """`[case, region, size]`: the area of the scored points in each bin. Any other bin, such as -1, is left out."""
         from wxlens.plugin.kernels.sums import histogram_by_zone
 
         return self._by_region(histogram_by_zone, (bins,), self.scored, size)

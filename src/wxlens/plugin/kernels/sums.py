@@ -52,6 +52,10 @@ def histogram_by_zone(bins: Any, counted: Any, weights: Any, runs: Any, out: Any
     """`out[case, zone, bin]`: the weight of the counted points in each bin. Other bins than `out` has are skipped."""
     for case in range(len(bins)):
         for start, stop, zone in runs:
-            for point in range(start, stop):
-                if counted[case, point] and 0 <= bins[case, point] < out.shape[2]:
-                    out[case, zone, bins[case, point]] += weights[point]
+            line, mask, areas = bins[case, start:stop], counted[case, start:stop], weights[start:stop]
+            sums = out[case, zone]
+            for point in range(stop - start):
+                # Unsigned, a negative bin lies beyond the last.
+                at = np.uintp(np.intp(line[point]))
+                if at < np.uintp(len(sums)):
+                    sums[at] += areas[point] if mask[point] else 0.0
