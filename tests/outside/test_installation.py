@@ -11,10 +11,8 @@ from synthetic import pick
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 WITH_EXTRAS = """
-import torch, wxlens.cli
+import torch, wxlens
 from wxlens.modelling import Layout, wrap
-# Planning the demo reads the example, the catalog and the data, and fits the model.
-wxlens.cli.app(["demo", "--dry-run"], standalone_mode=False)
 layout = Layout(lat=[-45, 45], lon=[0, 120, 240], time_step="12h", inputs=["t2m"])
 model, asked = wrap(torch.nn.Identity(), layout), ["rmse", {"sensitivity": {"lead": "12h"}}]
 when = {"inits": "2024-01-01", "leads": ["0h", "12h"]}
@@ -27,20 +25,26 @@ def bare(installed_from, wheel):
     return installed_from(wheel)
 
 
+def assert_demo_runs(environment):
+    """Its sources are entries of a shipped catalog."""
+    assert "demo (simulated data)" in environment.run("wxlens", "demo").stdout
+    assert (environment.folder / "wxlens-output/demo/report.html").exists()
+
+
 def test_from_a_wheel_without_extras(bare, wheel):
     code = "import importlib.util as u, wxlens; print(wxlens.__file__, u.find_spec('torch'), u.find_spec('dask'))"
     assert bare.run("python", "-c", code).stdout.split() == [str(bare.site / "wxlens/__init__.py"), "None", "None"]
     assert all((own / "py.typed").exists() for own in bare.site.glob("wxlens*") if own.suffix != ".dist-info")
     assert {own.name for own in (bare.site / "wxlens/examples").iterdir()} == {own.name for own in EXAMPLES.iterdir()}
-    assert "demo (simulated data)" in bare.run("wxlens", "demo").stdout
-    assert (bare.folder / "wxlens-output/demo/report.html").exists()
+    assert_demo_runs(bare)
     refusal = bare.run("wxlens", "demo", "models", status=2).stderr
     assert f"needs the extra 'models'. Run: pip install 'wxlens[models] @ {wheel}'" in refusal
 
 
 def test_from_a_git_url_with_extras(installed_from, repository):
     full = installed_from(repository, "all")
-    assert "demo (simulated data)" in full.run("python", "-c", WITH_EXTRAS).stdout
+    assert_demo_runs(full)
+    full.run("python", "-c", WITH_EXTRAS)
     table = pd.read_csv(full.folder / "out/scores.csv")
     at_start, later = pick(table, "rmse")
     assert at_start == pytest.approx(0, abs=1e-4)
