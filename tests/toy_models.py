@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from wxlens.modelling import Layout, Network, NetworkModel, load_tensors
+from wxlens.modelling import Layout, Network, NetworkModel, beside, load_tensors
 from wxlens.plugin import CaseMetric
 
 LAT, LON = (-67.5, -22.5, 22.5, 67.5), tuple(range(0, 360, 45))
@@ -90,3 +90,12 @@ class Counted(Extrapolation):
         with path.with_suffix(".loads").open("a") as file:
             file.write(f"{os.getpid()}\n")
         return super().load(path)
+
+
+class Scaled(Extrapolation):
+    """Its gain is multiplied by the number in `scale.txt`."""
+
+    def load(self, path):
+        network = super().load(path)
+        network.gain.data *= float(beside(path, "scale.txt").read_text())
+        return network

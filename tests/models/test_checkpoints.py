@@ -9,8 +9,8 @@ import torch
 import xarray as xr
 
 import wxlens
-from synthetic import START
-from toy_models import Extrapolation, gain_file
+from synthetic import START, area_mean, pick
+from toy_models import Extrapolation, Scaled, gain_file
 from wxlens.data.remote import transport
 from wxlens.modelling import Published
 
@@ -57,6 +57,17 @@ def test_a_file_that_the_mirror_lacks_is_named_without_its_password(publisher, t
     with pytest.raises(wxlens.InputError, match=r"no file at http://127.*fetch https://publisher\.invalid/served\.pt"):
         Extrapolation(checkpoint="small").checkpoints()
     assert not list((tmp_path / "cache").rglob("*.pt"))
+
+
+def test_stored_scores_depend_on_statistics_of_any_format(analyses, tmp_path):
+    analyses.to_netcdf(tmp_path / "analyses.nc")
+    (tmp_path / "model").mkdir()
+    model, biases = Scaled(checkpoint=gain_file(tmp_path / "model/weights.pt", 1)), []
+    for scale in "01":
+        (tmp_path / "model/scale.txt").write_text(scale)
+        options = {"inits": START, "leads": "6h", "variables": "t2m", "metrics": "bias", "reports": "none"}
+        biases.append(pick(wxlens.score(model, tmp_path / "analyses.nc", output=tmp_path / "out", **options), "bias"))
+    assert biases[1] - biases[0] == pytest.approx(float(area_mean(analyses.t2m[1] - analyses.t2m[0])), abs=1e-4)
 
 
 def test_loading_runs_no_code(analyses, tmp_path):

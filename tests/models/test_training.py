@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+import torch
 import xarray as xr
 import yaml
 
 import wxlens
 from synthetic import HOUR, START, area_mean, pick
 from toy_models import LAT, LON, Shifting, Stencil
-from wxlens.modelling import Layout, beside
+from wxlens.modelling import Layout, ModuleModel, beside
 
 
 @pytest.fixture
@@ -154,6 +155,25 @@ def test_a_fine_tuning_depends_on_its_statistics_and_on_no_other_file_beside_the
     (tmp_path / "out/training.json").write_text(json.dumps(manifest))
     wxlens.train(tuning, output=tmp_path / "out")
     assert weights.stat().st_mtime_ns == written
+
+
+def test_a_fine_tuning_depends_on_the_moments_of_a_wrapped_module(drifting, tmp_path):
+    def tune(mean):
+        class Wrapped(ModuleModel):
+            name = "wrapped"
+            layout = Layout(lat=LAT, lon=LON, time_step="6h", inputs=["t2m"], moments={"t2m": (mean, 1)})
+
+            def module(self):
+                return torch.nn.Conv2d(1, 1, 1)
+
+        model = Wrapped(checkpoint=tmp_path / "own.pt")
+        wxlens.train(training(drifting, model=model, iterations=1), output=tmp_path / "out")
+
+    torch.save(torch.nn.Conv2d(1, 1, 1).state_dict(), tmp_path / "own.pt")
+    tune(280)
+    tune(280)
+    with pytest.raises(wxlens.InputError, match="will not replace"):
+        tune(290)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from wxlens.engine.material import TrainingMaterial
 from wxlens.experiment import Experiment, ModelForecast, Training
 from wxlens.experiment.keys import dump_with_model
 from wxlens.modelling import Layout, require_extra
-from wxlens.modelling.statistics import noting_statistics, statistics_digest
+from wxlens.modelling.statistics import names_asked, statistics_digest
 from wxlens.modelling.training_files import MANIFEST, TrainingFiles, read_manifest, sets_in
 
 FORMAT_VERSION = 1
@@ -117,8 +117,8 @@ class TrainingRun:
         statistics = set(read_manifest(folder).get("statistics", ()) if self._is_in(folder) else ())
         for number, files in members.items():
             torch.manual_seed(training.seed + number)
-            with noting_statistics(statistics):
-                network = model.network(checkpoints[number % len(checkpoints)]) if checkpoints else None
+            network = model.network(checkpoints[number % len(checkpoints)]) if checkpoints else None
+            statistics.update(*map(names_asked, checkpoints))
             learner = model.learner(material, network)
             learner.network.precision = getattr(torch, model.precision)
             lesson = Lesson(model.name, training, material.period, material.validation, number, bool(network), files)

@@ -15,7 +15,7 @@ from wxlens.data.errors import listing
 from wxlens.data.paths import user_path
 from wxlens.modelling.extras import require_extra
 from wxlens.modelling.published import Published
-from wxlens.modelling.statistics import places_beside
+from wxlens.modelling.statistics import possible_statistics
 from wxlens.modelling.training_files import trained_weights
 from wxlens.plugin import Model, Request, Stepper
 
@@ -67,9 +67,7 @@ class CheckpointModel(Model):
     def files(self) -> list[Path]:
         """All that its forecasts depend on: the checkpoints, and the statistics or graphs that may go with them."""
         checkpoints = self.checkpoints()
-        places = {place for checkpoint in checkpoints for place in places_beside(checkpoint) if place.is_dir()}
-        sisters = (file for place in places for file in place.iterdir() if file.suffix in (".nc", ".npy", ".onnx"))
-        return checkpoints + sorted(sisters)
+        return checkpoints + sorted({file for checkpoint in checkpoints for file in possible_statistics(checkpoint)})
 
     def build(self, request: Request) -> Sequence[Stepper]:
         files = self.checkpoints()
