@@ -70,6 +70,11 @@ def test_daily_means_meet_finer_data_on_either_side(attrs):
 
 def test_persistence_holds_the_starts_whole_day():
     assert bias({"model": "persistence"}, DAILY_CYCLE, leads=["2d", "9d"]) == pytest.approx([-2, -9], abs=1e-4)
+    members = xr.concat([plus(DAILY_CYCLE, offset) for offset in (0, 1, 5)], "member").assign_coords(member=[0, 1, 2])
+    fewer = {"model": "persistence", "initial": members, "members": 2}
+    assert bias(fewer, DAILY_CYCLE, leads="2d") == pytest.approx(-1.5, abs=1e-4)
+    with pytest.raises(InputError, match="holds one hour of t2m all day"):
+        bias({"model": "persistence", "perturbation": "noise"}, DAILY_CYCLE, leads="2d")
 
 
 def test_only_starts_at_midnight_count():

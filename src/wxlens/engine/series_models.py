@@ -21,6 +21,15 @@ class DailyModel(ModelSource):
         self.is_free_run = inputs.experiment.forecasts[name].free_run is not None
         self.holds_state = getattr(self.rollout.stepper, "holds_state", False) and not self.is_free_run
         """It persists its start. One hour held all day would be biased, so it is given the start's whole day."""
+        if self.holds_state and inputs.experiment.forecasts[name].perturbation:
+            self.holds_state = False
+            for state in self.rollout.inputs.values():
+                initial = on_the_hour(inputs.timeline(self._initial, state.name))
+                if len(own_hours(initial, initial.cases)) > 1:
+                    raise InputError(
+                        f"With a `perturbation`, {name} holds one hour of {state.name} all day, which climate metrics "
+                        "would count as a bias. Leave it out, or start from daily means."
+                    )
 
     def _build(self, name: str) -> Field:
         if not self.holds_state:

@@ -82,7 +82,7 @@ class Ensemble:
         self.members = [member.label for member in members]
         self.outputs, self.grid, self.time_step = first.outputs, first.grid, first.time_step
         self.statics, self.diagnostics = getattr(first, "statics", ()), getattr(first, "diagnostics", ())
-        self.can_fail = getattr(first, "can_fail", True)
+        self.can_fail, self.holds_state = getattr(first, "can_fail", True), getattr(first, "holds_state", False)
         self.inputs = list(
             dict.fromkeys(earlier(each, before) for before in sorted({0, *self._looks_back}) for each in first.inputs)
         )
