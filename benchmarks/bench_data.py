@@ -16,8 +16,8 @@ from wxlens.data.regridding import weights
 THREE = ["bias", "mae", "rmse"]
 
 
-def opening(scratch):
-    """10 members, 20 steps, 5 levels and 2 variables on a 1° grid."""
+def opening(scratch, members, what):
+    """2,000 messages on a 1° grid: the members' steps, each with 5 levels and 2 variables."""
     path, handle = scratch / "many.grib2", eccodes.codes_grib_new_from_samples("regular_ll_pl_grib2")
     keys = {"productDefinitionTemplateNumber": 1, "Ni": 360, "Nj": 181, "bitsPerValue": 16}
     keys |= {"latitudeOfFirstGridPointInDegrees": 90, "latitudeOfLastGridPointInDegrees": -90}
@@ -26,7 +26,7 @@ def opening(scratch):
         eccodes.codes_set(handle, key, value)
     eccodes.codes_set_values(handle, np.random.default_rng(0).normal(250, 5, 360 * 181))
     with path.open("wb") as file:
-        for member, step, level, name in np.ndindex(10, 20, 5, 2):
+        for member, step, level, name in np.ndindex(members, 200 // members, 5, 2):
             for key, value in {
                 "shortName": "tu"[name],
                 "level": 500 + 100 * level,
@@ -46,7 +46,7 @@ def opening(scratch):
         lambda: wxlens.open_dataset(path),
     )
     assert ours.t.size == theirs.t.size == 1000 * 360 * 181
-    yield Row("Opening 2,000 GRIB messages", "cfgrib", peer, first, 1)
+    yield Row(f"Opening 2,000 GRIB messages of {what}", "cfgrib", peer, first, 2)
     yield Row("Opening them again", "wxlens' first opening", first, second, 10)
 
 
@@ -111,7 +111,8 @@ def stations(starts, members):
 
 
 def measure(scratch):
-    yield from opening(scratch)
+    yield from opening(scratch, 10, "10 members")
+    yield from opening(scratch, 1, "one forecast")
     yield from regridding()
     yield from stations(4, 31)
     yield from stations(40, 1)

@@ -16,7 +16,7 @@ import xarray as xr
 import wxlens
 from gribs import write_grib
 from synthetic import forecast, pick, random_pair, truth
-from wxlens.data.readers import grib
+from wxlens.data.readers import grib_scan
 
 
 def names_in(folder):
@@ -208,8 +208,8 @@ def test_zarr_chunks_never_written_and_packed_values_are_missing(tmp_path, zarr_
 
 
 def test_grib_headers_are_read_once_until_the_file_changes(tmp_path, monkeypatch):
-    scans, scan = [], grib._messages
-    monkeypatch.setattr(grib, "_messages", lambda path: scans.append(path) or scan(path))
+    scans, scan = [], grib_scan._scan
+    monkeypatch.setattr(grib_scan, "_scan", lambda *given: scans.append(given) or scan(*given))
     truths = truth(np.full((2, 5, 8), 280.0))
     path = write_grib(tmp_path / "f.grib2", [{"values": np.where(np.eye(5, 8), np.nan, 281), "step": 24}])
     assert [pick(wxlens.score(path, truths), "bias") for _ in range(2)] == [1, 1]

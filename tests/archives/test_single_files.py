@@ -21,13 +21,13 @@ NOISE = np.random.default_rng(0).normal(280, 2, (40, len(LAT), len(LON))).astype
 CLASSIC = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"]
 
 
-def first_edition(values, step=0):
+def first_edition(values, step=0, **more):
     handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib1")
     keys = {"Nj": len(values), "Ni": len(values[0]), "jScansPositively": 1, "ijDirectionIncrementGiven": 0}
     keys |= {"latitudeOfFirstGridPointInDegrees": -60, "latitudeOfLastGridPointInDegrees": 60}
     keys |= {"longitudeOfFirstGridPointInDegrees": 0, "longitudeOfLastGridPointInDegrees": 358}
     keys |= {"paramId": 167, "step": step, "bitsPerValue": 24, "missingValue": 1e20}
-    for key, value in (keys | {"bitmapPresent": int(np.isnan(values).any())}).items():
+    for key, value in (keys | {"bitmapPresent": int(np.isnan(values).any())} | more).items():
         eccodes.codes_set(handle, key, value)
     eccodes.codes_set_values(handle, np.nan_to_num(values.astype(float), nan=1e20).ravel())
     message = eccodes.codes_get_message(handle)
@@ -78,6 +78,25 @@ def test_an_index_of_another_version_changes_nothing(mirror):
 
     mirror.objects = file([280, *NOISE[:2]]) | {"b/f": file(NOISE[:4])["b/f"]}
     np.testing.assert_allclose(wxlens.open_dataset("s3://b/f").t.squeeze().sortby("level"), NOISE[:4], atol=1e-4)
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+def test_fields_that_differ_only_in_start_step_or_member_are_told_apart(tmp_path, edition):
+    """GRIB 1 counts the year 2000 into the century before, and takes two bytes for long steps."""
+    starts = pd.to_datetime(["1999-12-31T18:00", "2000-02-29T06:30", "2001-01-01T00:00"])
+    steps, members = [1, 0, 2, 200, 257, 517], [1, 0, 2, 200]
+    values = 200.0 + np.arange(3 * 6 * 4).reshape(3, 6, 4)
+    with (tmp_path / "f").open("wb") as file:
+        for (start, step, member), value in np.ndenumerate(values):
+            keys = {"dataDate": int(f"{starts[start]:%Y%m%d}"), "dataTime": int(f"{starts[start]:%H%M}")}
+            if edition == 1:
+                keys |= {"marsType": "pf", "number": members[member]}
+                file.write(first_edition(np.full((5, 8), value), steps[step], **keys))
+            else:
+                file.write(encode(value, step=steps[step], member=members[member], **keys))
+    found = wxlens.open_dataset(tmp_path / "f").t2m
+    found = found.sel(init_time=starts, lead_time=pd.to_timedelta(steps, "h"), member=members)
+    np.testing.assert_array_equal(found.mean(["lat", "lon"]), values)
 
 
 @pytest.mark.parametrize("columns", [1801, 3501])

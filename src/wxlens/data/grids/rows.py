@@ -105,6 +105,8 @@ class RegularGrid(RowGrid):
     def reordering(self, target: Grid) -> Reordering | None:
         if not isinstance(target, RegularGrid):
             return None
+        if self == target:
+            return unchanged
         rows, columns = self.lat_axis.matching(target.lat_axis), self.lon_axis.matching(target.lon_axis)
         if rows is None or columns is None:
             return None

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from wxlens.data.cache import remembered
 from wxlens.data.errors import InputError
 from wxlens.data.fields import Cases, Field, Period, label_rows
 from wxlens.data.fingerprints import fingerprint
@@ -20,8 +19,9 @@ from wxlens.data.options import Description
 from wxlens.data.parallel import parallel_map
 from wxlens.data.paths import read_range
 from wxlens.data.quantities import Identity, identify
-from wxlens.data.readers.grib_headers import EDITION, Header, headers_of, opened
+from wxlens.data.readers.grib_headers import Header, opened
 from wxlens.data.readers.grib_messages import Message, Read, field_in, message_after
+from wxlens.data.readers.grib_scan import headers_of
 from wxlens.data.readers.path_patterns import path_facts
 from wxlens.data.readers.pieces import Contents, Piece, disagree, placed, stated_units
 from wxlens.data.times import MONTH, month_number, month_start
@@ -41,8 +41,8 @@ class GribFile:
 
     @classmethod
     def at(cls, path: Path) -> "GribFile":
-        rows = remembered(("grib", EDITION, fingerprint(path)), lambda: headers_of(_messages(path), str(path)))
-        return cls(str(path), [Header(*row) for row in rows], functools.partial(read_range, path))
+        headers = headers_of(_messages(path), str(path), fingerprint(path))
+        return cls(str(path), headers, functools.partial(read_range, path))
 
     def opened(self, header: Header) -> AbstractContextManager[Any]:
         place = f"{self.path}: the field '{header.name}' at byte {header.offset}"

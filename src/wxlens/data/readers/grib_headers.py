@@ -1,15 +1,12 @@
 """What ecCodes reads in the headers of GRIB fields."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from wxlens.data.errors import InputError
-from wxlens.data.readers.grib_messages import FramingError, Message
 from wxlens.data.times import MONTH, parse_time
 
-EDITION = 2
-"""Of headers in the user's cache."""
 _PARAMETER_KEYS = {
     1: ("centre", "table2Version", "indicatorOfParameter", "indicatorOfTypeOfLevel"),
     2: ("centre", "discipline", "parameterCategory", "parameterNumber", "productDefinitionTemplateNumber"),
@@ -20,10 +17,6 @@ _PROBABILITY_AND_PERCENTILE_TEMPLATES = (5, 6, 9, 10)
 
 
 class Header(NamedTuple):
-    offset: int
-    length: int
-    part: int | None
-    """The field's number within a message that holds several."""
     name: str
     units: str
     level_type: str
@@ -37,23 +30,10 @@ class Header(NamedTuple):
     member: str
     grid: str
     grid_relative: bool
-
-
-def headers_of(messages: Iterable[Message], path: str) -> list[Header]:
-    headers: list[Header] = []
-    names: dict[Any, tuple[str, str]] = {}
-    try:
-        for offset, length, heads in messages:
-            for part, head in enumerate(heads):
-                with opened(head, f"{path} is damaged: the field at byte {offset}", only_header=True) as handle:
-                    headers.append(header_of(handle, offset, length, part if heads[1:] else None, names))
-    except InputError:
-        raise
-    except (FramingError, ValueError) as error:
-        raise InputError(
-            f"{path} is damaged or cut short after {len(headers)} GRIB fields: {error}. Fetch it again."
-        ) from None
-    return headers
+    offset: int = 0
+    length: int = 0
+    part: int | None = None
+    """The field's number within a message that holds several."""
 
 
 @contextlib.contextmanager
@@ -66,7 +46,7 @@ def released(handle: Any) -> Iterator[Any]:
         eccodes.codes_release(handle)
 
 
-def header_of(handle: Any, offset: int, length: int, part: int | None, names: dict[Any, tuple[str, str]]) -> Header:
+def header_of(handle: Any, names: dict[Any, tuple[str, str]]) -> Header:
     import eccodes
 
     getters = {int: eccodes.codes_get_long, float: eccodes.codes_get_double, str: eccodes.codes_get_string}
@@ -99,9 +79,6 @@ def header_of(handle: Any, offset: int, length: int, part: int | None, names: di
         member = "0" if kind == "cf" else "" if number is None else str(number)
     month = get("forecastMonth") if get("verifyingMonth") else None
     return Header(
-        offset,
-        length,
-        part,
         *named,
         level_type,
         level,

@@ -4,19 +4,17 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
-from wxlens.data.cache import remembered
 from wxlens.data.errors import InputError
 from wxlens.data.readers.grib import GribFile
-from wxlens.data.readers.grib_headers import EDITION, Header, headers_of
 from wxlens.data.readers.grib_messages import FramingError, Message, message_after
+from wxlens.data.readers.grib_scan import headers_of
 from wxlens.data.remote.indexes import fetch_index, index_address
 from wxlens.data.remote.objects import RemoteFile
 from wxlens.data.remote.transport import connections, overlapped_map
 
 
 def open_grib(file: RemoteFile) -> GribFile:
-    rows = remembered(("grib", EDITION, *file.key), lambda: headers_of(_messages(file), str(file)))
-    return GribFile(str(file), [Header(*row) for row in rows], file.read, overlapped_map)
+    return GribFile(str(file), headers_of(_messages(file), str(file), file.key), file.read, overlapped_map)
 
 
 def _messages(file: RemoteFile) -> Iterator[Message]:

@@ -182,7 +182,7 @@ class GribArchive:
             return None
         message = field_in(content, record.part, place := self._shown(ending, record))
         with opened(message, place) as handle:
-            header = header_of(handle, record.start, len(message), None, self._parameter_names)
+            header = header_of(handle, self._parameter_names)
             grid = grid_of(header, lambda: opened(message, place))
             return header, grid, values_of(handle)
 
