@@ -15,7 +15,8 @@ from typer.main import get_command
 import wxlens
 from synthetic import area_mean, pick, random_pair, verifying
 from wxlens.cli import app
-from wxlens.data.documents import parse_yaml, read_yaml, validate
+from wxlens.data.documents import validate
+from wxlens.data.yaml_files import parse_yaml, read_yaml
 from wxlens.experiment import Experiment
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from wxlens.data import InputError, SourceSpec
-from wxlens.data.documents import parse_yaml
+from wxlens.data.yaml_files import parse_yaml
 from wxlens.experiment import Experiment, ModelForecast, StoredForecast
 from wxlens.experiment.shorthand import default_names, forecast_experiment, names_model, score_experiment
 from wxlens.plugin import Model

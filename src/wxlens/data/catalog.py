@@ -19,13 +19,14 @@ from wxlens.data.catalog_format import (
     checked_document,
     refuse_code,
 )
-from wxlens.data.documents import parse_yaml, read_yaml, validate
+from wxlens.data.documents import validate
 from wxlens.data.errors import InputError, listing, suggestion
 from wxlens.data.fingerprints import digest
 from wxlens.data.locations import Location
 from wxlens.data.options import Description
 from wxlens.data.remote.addresses import public_url, without_secrets
 from wxlens.data.remote.archive import Archive
+from wxlens.data.yaml_files import parse_yaml, read_yaml
 
 # wxlens opens files itself. These options say how to read, not what, so its results do not depend on them.
 _READER_OPTIONS = (

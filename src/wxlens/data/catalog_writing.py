@@ -11,7 +11,6 @@ import filelock
 import yaml
 
 from wxlens.data.catalog import CatalogFile
-from wxlens.data.documents import parse_yaml, read_limited
 from wxlens.data.errors import InputError, listing
 from wxlens.data.fingerprints import digest
 from wxlens.data.library import Library
@@ -21,6 +20,7 @@ from wxlens.data.readers.files import format_of
 from wxlens.data.remote.addresses import is_url, public_url
 from wxlens.data.source import Source
 from wxlens.data.source_spec import SourceSpec
+from wxlens.data.yaml_files import parse_yaml, read_limited
 
 _EMPTY = "version: 2\nmetadata: {}\nuser_parameters: {}\naliases:\ndata:\nentries:\n"
 _BY_FORMAT = {"zarr": "Zarr", "grib": "GRIB2"}

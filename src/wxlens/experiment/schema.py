@@ -16,12 +16,13 @@ from pydantic import (
 )
 
 from wxlens.data import ClimatologySpec, EndTime, InputError, LocalPath, Options, SourceSpec, Time, bundled_folder
-from wxlens.data.documents import read_yaml, validate
+from wxlens.data.documents import validate
 from wxlens.data.errors import suggestion
 from wxlens.data.options import Years
 from wxlens.data.regions import Region
 from wxlens.data.regridding import Method
 from wxlens.data.seasons import Season
+from wxlens.data.yaml_files import read_yaml
 from wxlens.experiment.keys import Listed, as_list, dump_with_model, schemas_with_model, with_model
 from wxlens.experiment.selection import Leads, Starts
 from wxlens.experiment.training import Training

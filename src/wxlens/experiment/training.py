@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PlainSerializer, ValidationInfo, WithJsonSchema, field_validator, model_validator
 
 from wxlens.data import Duration, EndTime, LocalPath, SourceSpec, Time
-from wxlens.data.documents import read_yaml, validate
+from wxlens.data.documents import validate
+from wxlens.data.yaml_files import read_yaml
 from wxlens.experiment.keys import Listed, schemas_with_model, with_model
 from wxlens.modelling import TorchModel
 from wxlens.modelling.course import Course
