@@ -291,3 +291,20 @@ def test_a_probability_or_percentile_of_rain_in_grib_is_not_rain(tmp_path, templ
     (tmp_path / "f.grib2").write_bytes(eccodes.codes_get_message(handle) + encode(280))
     eccodes.codes_release(handle)
     assert list(wxlens.open_dataset(tmp_path / "f.grib2")) == ["t2m"]
+
+
+def test_grib_levels_between_whole_hectopascals(tmp_path):
+    levels = [(40, 0), (100, 0), (150, 0), (101_320, 0), (85, -3)]
+    keys = ("scaledValueOfFirstFixedSurface", "scaleFactorOfFirstFixedSurface")
+    field = {"values": 250, "name": "t", "typeOfLevel": "isobaricInhPa"}
+    write_grib(tmp_path / "f.grib2", [field | dict(zip(keys, level, strict=True)) for level in levels])
+    assert wxlens.open_dataset(tmp_path / "f.grib2").level.values.tolist() == [0.4, 1, 1.5, 850, 1013.2]
+
+
+def test_two_stations_at_one_position_each_count_once():
+    def stations(values, lat):
+        coords = {"time": [START], "lat": ("station", lat), "lon": ("station", [5.0] * 3)}
+        return xr.Dataset({"t2m": (("time", "station"), [values], {"units": "K"})}, coords)
+
+    results = wxlens.score(stations([281.0, 292, 273], [10, 10, 20]), stations([270.0, 280, 290], [20, 10, 10]))
+    assert pick(results, "rmse") == pytest.approx(np.sqrt((1 + 4 + 9) / 3))

@@ -121,8 +121,13 @@ class Grid(ABC):
         reach = math.radians(max(SAME_POINT * self.spacing, 10 * ROUNDING))
         if np.abs(here - there).max() <= reach:
             return unchanged
-        distance, nearest = KDTree(here).query(there, distance_upper_bound=reach)
-        return (lambda values: values.take(nearest, axis=-1)) if np.isfinite(distance).all() else None
+        own, wanted = KDTree(here).query([here, there], distance_upper_bound=reach)[1]
+        if not np.array_equal(np.sort(own), np.sort(wanted)):
+            return None
+        # Stations that share a position are paired in the order in which they come.
+        order = np.empty_like(own)
+        order[np.argsort(wanted, kind="stable")] = np.argsort(own, kind="stable")
+        return lambda values: values.take(order, axis=-1)
 
     @cached_property
     def digest(self) -> bytes:

@@ -60,8 +60,11 @@ def header_of(handle: Any, names: dict[Any, tuple[str, str]]) -> Header:
     eccodes.codes_set(handle, "stepUnits", "s")
     first_step, last_step = get("startStep"), get("endStep")
     level_type, level, step_type = get("typeOfLevel", str), get("level", float, 0.0), get("stepType", str)
+    if (edition := get("edition")) == 2 and level_type == "isobaricInhPa":
+        # ecCodes cuts 1.5 hPa to 1.
+        digits, factor = get("scaledValueOfFirstFixedSurface"), get("scaleFactorOfFirstFixedSurface")
+        level = level if factor == eccodes.CODES_MISSING_LONG else float(f"{digits}e{-2 - factor}")
     # Naming a parameter takes ten times as long as all the rest, so each is looked up once.
-    edition = get("edition")
     codes = tuple(get(key) for key in _PARAMETER_KEYS[edition])
     parameter = (codes, level_type, level, step_type, last_step - first_step)
     if (named := names.get(parameter)) is None or (edition == 2 and codes[-1] not in _COMMON_TEMPLATES):

@@ -13,7 +13,7 @@ from wxlens.data.errors import InputError
 from wxlens.data.readers.grib_headers import Header, header_of, opened
 from wxlens.data.readers.grib_messages import FramingError, Message
 
-_EDITION = 4
+_EDITION = 5
 """Of headers in the user's cache."""
 _START_BYTES = {1: (32, 20, 21, 22, 23, 24), 2: (28, 29, 30, 31, 32, 33)}
 """In a head of each edition: two for the year, then month, day, hour and minute."""
