@@ -1,5 +1,6 @@
 """Data after users have selected, averaged, differenced or joined it, when its labels no longer tell all."""
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -261,3 +262,30 @@ def test_a_height_is_not_scored_against_a_pressure_level():
 def test_the_heights_of_a_wind_atlas_are_no_ladder_of_levels():
     atlas = named(["ws75", "ws100", "ws50", "ws150", "ws200", "ws250", "ws500"])
     assert where_found(atlas) == "ws75 ws100"
+
+
+@pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC"])
+@pytest.mark.parametrize("limits", [{}, {"valid_range": np.int16([-3000, 3000])}, {"valid_max": np.int16(3000)}])
+def test_packed_gaps_without_a_fill_value_are_those_of_the_netcdf_library(tmp_path, form, limits):
+    observed = truth(np.zeros((3, 4, 6))).drop_vars("t2m")
+    observed.to_netcdf(tmp_path / "packed.nc", format=form)
+    with netCDF4.Dataset(tmp_path / "packed.nc", "a") as file:
+        t2m = file.createVariable("t2m", "i2", ("time", "lat", "lon"))
+        t2m[:2] = np.arange(48).reshape(2, 4, 6) * 100
+        t2m.setncatts({"units": "K", "scale_factor": 0.002, "add_offset": 280.0} | limits)
+        expected = t2m[:].filled(np.nan)
+    assert np.isnan(expected).sum() == 24 + 17 * bool(limits)
+    with xr.open_dataset(tmp_path / "packed.nc") as opened:
+        for source in (tmp_path / "packed.nc", opened):
+            found = wxlens.open_dataset(source).t2m.sel(lat=observed.lat)
+            np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_the_least_packed_value_and_a_stale_range_drop_nothing(tmp_path):
+    totals = np.zeros((2, 4, 6))
+    totals[0, 1:] = 20
+    packing = {"dtype": "i2", "scale_factor": 0.001, "add_offset": 32.767, "_FillValue": None}
+    data = truth(totals, "tp", "mm", accumulation="24h", valid_range=[0, 1])
+    with pytest.warns(xr.SerializationWarning):
+        data.to_netcdf(tmp_path / "rain.nc", encoding={"tp": packing})
+    np.testing.assert_allclose(wxlens.open_dataset(tmp_path / "rain.nc").tp.sel(lat=data.lat), totals, atol=1e-4)

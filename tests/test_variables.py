@@ -200,3 +200,4 @@ def test_winds_along_a_projected_grid_are_turned_to_north():
     turned = wxlens.open_dataset(along_x)
     np.testing.assert_allclose(turned.u10, np.cos(np.radians(lon)), atol=1e-3)
     np.testing.assert_allclose(turned.v10, -np.sin(np.radians(lon)), atol=1e-3)
+    np.testing.assert_allclose(wxlens.open_dataset(along_x.transpose("x", "y")).v10, turned.v10)

@@ -15,6 +15,7 @@ from wxlens.data.options import Description
 from wxlens.data.readers.arrays import FieldArray
 from wxlens.data.readers.attributes import with_stated_span
 from wxlens.data.readers.layers import Layers
+from wxlens.data.readers.packing import unpacked_gaps
 from wxlens.data.readers.path_patterns import path_facts
 from wxlens.data.readers.periods import as_means, as_totals
 from wxlens.data.readers.pieces import Contents, Piece, member_label, stated_units
@@ -104,6 +105,9 @@ class _Reader:
 
     def pieces(self, name: str) -> list[Piece]:
         variable = self.dataset.variables[name]
+        if (relative := bool(variable.attrs.get("GRIB_uvRelativeToGrid"))) and "x" in variable.dims:
+            # Winds are turned by the direction of the grid's last axis.
+            variable = variable.transpose(..., "x")
         axes = self.roles.axes(variable)
         if not variable.size:
             raise InputError("it is empty")
@@ -125,11 +129,12 @@ class _Reader:
                 f"where X is lead_time, init_time, valid_time, member or level, and `units: {{{unknown[0]}: ...}}` "
                 "if it has none"
             )
-        shape = [variable.sizes[dim] for dim in timing.dims]
+        shape, with_gaps = [variable.sizes[dim] for dim in timing.dims], unpacked_gaps(variable)
 
         def read(array: FieldArray, layer: Mapping[str, int], rows: Indices) -> Values:
             places = np.unravel_index(timing.positions[rows], shape) if shape else ()
-            return array.read({**dict(zip(timing.dims, places, strict=True)), **layer}, len(rows))
+            values = array.read({**dict(zip(timing.dims, places, strict=True)), **layer}, len(rows))
+            return with_gaps(values) if with_gaps else values
 
         @functools.cache
         def array_of(*some: int) -> FieldArray:
@@ -160,7 +165,6 @@ class _Reader:
             )
             if identity is not None and is_rain:
                 field = with_stated_span(field, stored_name, identity, variable.attrs)
-            relative = bool(variable.attrs.get("GRIB_uvRelativeToGrid"))
             by_member = functools.partial(member_reader, layer) if member else None
             pieces.append(Piece(field, self.path, stored_name, identity, relative, by_member))
         return pieces
