@@ -12,6 +12,8 @@ import wxlens
 from synthetic import forecast, pick, truth
 from wxlens.data import SourceSpec, bundled_folder
 from wxlens.experiment import Experiment
+from wxlens.plugin import Metric
+from wxlens.plugin.registry import installed
 
 BASE = "truth: truth.nc\nforecasts: {mine: f2024.nc}\n"
 CATALOG = """
@@ -265,3 +267,22 @@ def test_a_repeated_metric_does_not_take_the_label_of_another():
         "mae": 2,
         "mae_3": 2,
     }
+
+
+@pytest.mark.parametrize(
+    ("metric", "option", "item"),
+    [
+        ("rmse", "variables", "t2m"),
+        ("maps", "leads", "24h"),
+        ("maps", "show", "mean"),
+        ("maps", "members", 3),
+        ("prvs", "distances_km", 100),
+        ("warming", "seasons", "DJF"),
+        ("climate_bias", "map_leads", "2d"),
+        ("field_correlation", "other_variables", "z500"),
+        ("fsoi", "forecasts", "A"),
+    ],
+)
+def test_one_item_stands_for_a_list_of_one(metric, option, item):
+    plugin = installed().find(Metric, metric)
+    assert plugin(**{option: item}) == plugin(**{option: [item]})

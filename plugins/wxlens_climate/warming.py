@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from wxlens.data import Floats, Season, Values, season_months
+from wxlens.data import Floats, OneOrMore, Season, Values, season_months
 from wxlens.plugin import Days, Measured, NotApplicable, Part, Places, SeriesMetric, SeriesSubject, Tile, member_mean
 from wxlens_climate import questions
 from wxlens_climate.statistics import Percentile, tail_means, time_mean, whole_years, yearly_sums
@@ -33,7 +33,7 @@ class Warming(SeriesMetric):
     """The first and last year. By default the first half of the truth."""
     late: Period | None = None
     """By default the second half."""
-    seasons: tuple[Season, ...] | None = None
+    seasons: Annotated[tuple[Season, ...] | None, OneOrMore] = None
     """Those shown beside the season evaluated. If that is the whole year, by default all four."""
     percentile: Percentile = 10
     """The share of days in each tail, in percent."""

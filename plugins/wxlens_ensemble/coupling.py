@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from wxlens.data import Floats, Values
+from wxlens.data import Floats, OneOrMore, Values
 from wxlens.plugin import Block, NotApplicable, Subject, View
 from wxlens_ensemble import questions
 from wxlens_ensemble.per_start import Correlation, correlation
@@ -79,9 +79,9 @@ class FieldCorrelation(Correlation):
     """The first field: the control, the ensemble mean, or the members' standard deviation."""
     other_field: Kind | None = None
     """The second field; by default of the same kind."""
-    other_variables: tuple[str, ...] | None = Field(None, min_length=1)
+    other_variables: Annotated[tuple[str, ...] | None, OneOrMore] = Field(None, min_length=1)
     """The second field's variables. If nothing is said of it: those of t2m, msl, z500 and t850 that there are."""
-    other_forecasts: tuple[str, ...] | None = Field(None, min_length=1)
+    other_forecasts: Annotated[tuple[str, ...] | None, OneOrMore] = Field(None, min_length=1)
     """The second field's forecasts. If nothing is said of it, all others, for `spread` or for want of variables."""
 
     def _partners(self, subject: Subject) -> dict[str, Subject]:
@@ -129,7 +129,7 @@ class PerformanceRankCorrelation(Correlation):
     needs = frozenset({"closest"})
     depends_on_members = True
 
-    other_variables: tuple[str, ...] | None = Field(None, min_length=1)
+    other_variables: Annotated[tuple[str, ...] | None, OneOrMore] = Field(None, min_length=1)
     """By default those of t2m, msl, z500 and t850 that the forecast and the truth have."""
 
     def _partners(self, subject: Subject) -> dict[str, Subject]:

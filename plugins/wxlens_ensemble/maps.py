@@ -1,10 +1,10 @@
 """Maps of an ensemble."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
-from wxlens.data import Floats, Time, Values, format_time
+from wxlens.data import Floats, OneOrMore, Time, Values, format_time
 from wxlens.plugin import Block, MapMetric, NotApplicable, Subject
 from wxlens_ensemble import questions
 
@@ -25,9 +25,9 @@ class Maps(MapMetric):
     question = questions.PLACES
     reading = "Compare where the forecasts are uncertain or wrong, and how much detail a single member has."
 
-    show: tuple[Literal["mean", "spread", "error", "truth"], ...] = ("mean", "spread", "error")
+    show: Annotated[tuple[Literal["mean", "spread", "error", "truth"], ...], OneOrMore] = ("mean", "spread", "error")
     """What to map, besides members. Without `error` and `truth`, no truth is needed."""
-    members: tuple[str, ...] | None = None
+    members: Annotated[tuple[str, ...] | None, OneOrMore] = None
     """The labels of the members to map. By default the first, which is the control if there is one."""
     start: Time | None = None
     """Map this start alone, as for a case study."""

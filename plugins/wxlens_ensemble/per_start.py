@@ -35,7 +35,8 @@ class PerStart(CaseMetric):
     def sums(self, block: Block) -> Sums:
         values = self.statistic(block)
         defined = np.isfinite(values)
-        return {"total": np.where(defined, values, 0), "starts": defined.astype(np.float64)}
+        area = block.totals.weight * np.atleast_3d(defined).any(axis=-1)
+        return {"total": np.where(defined, values, 0), "starts": defined.astype(np.float64), "area_kept": area}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         return sums["total"] / sums["starts"]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from wxlens.data import EARTH_RADIUS_KM, Floats, Indices, parallel_map
+from wxlens.data import EARTH_RADIUS_KM, Floats, Indices, OneOrMore, parallel_map
 from wxlens.plugin import Block, CaseMetric, NotApplicable, Subject, Sums, View, read_only
 from wxlens_ensemble import questions
 from wxlens_ensemble.pairs import Mesh, pair_runs
@@ -41,7 +41,9 @@ class PerformanceRankVariation(CaseMetric):
     limits = (0, 0.5)
     depends_on_members = True
 
-    distances_km: tuple[Annotated[float, Field(gt=0, le=_FARTHEST_KM)], ...] | None = Field(None, min_length=1)
+    distances_km: Annotated[tuple[Annotated[float, Field(gt=0, le=_FARTHEST_KM)], ...] | None, OneOrMore] = Field(
+        None, min_length=1
+    )
     """By default 25, 50, 100, 200, 300, 400 and 500; on a grid too coarse for all, 1, 2, 4 and 8 times its spacing."""
 
     def _pairs(self, subject: Subject) -> tuple[tuple[float, ...], Indices]:

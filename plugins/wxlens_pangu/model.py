@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from wxlens.data import HOUR, InputError
+from wxlens.data import HOUR, InputError, OneOrMore
 from wxlens.modelling import CheckpointModel, Published, load_once
 from wxlens.plugin import Request, Stepper
 from wxlens_pangu.graphs import Graphs, file_of
@@ -34,7 +34,7 @@ class Pangu(CheckpointModel):
     extra = "pangu"
     published: ClassVar[Mapping[str, Published]] = {"era5": _ERA5}
 
-    steps: tuple[Literal[1, 3, 6, 24], ...] = Field((1, 3, 6, 24), min_length=1)
+    steps: Annotated[tuple[Literal[1, 3, 6, 24], ...], OneOrMore] = Field((1, 3, 6, 24), min_length=1)
     """The hours of the files that may be used. Only those that the leads need must exist."""
 
     def checkpoints(self) -> list[Path]:

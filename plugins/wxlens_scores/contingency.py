@@ -46,7 +46,7 @@ class _Contingency(ThresholdMetric):
     def sums(self, block: Block) -> Sums:
         outcomes = tally(block, self.resolved(block.subject))
         yes = outcomes.probability if self.probability is None else outcomes.probability >= self.probability
-        return {"table": outcomes.area @ np.stack([1.0 - yes, yes], axis=1)}
+        return outcomes.with_coverage(table=outcomes.area @ np.stack([1.0 - yes, yes], axis=1))
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         cells = sums["table"].reshape(*sums["table"].shape[:3], 4)

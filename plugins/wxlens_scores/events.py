@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data import Floats, Indices, parallel_map
-from wxlens.plugin import Block
+from wxlens.plugin import Block, Sums
 from wxlens_scores.sharing import per_block
 from wxlens_scores.thresholds import Limit, Thresholds
 
@@ -91,6 +91,10 @@ class Tally:
     @property
     def probability(self) -> Floats:
         return self.count / self.members
+
+    def with_coverage(self, **sums: Floats) -> Sums:
+        """Points without any threshold are not scored."""
+        return sums | {"area_kept": self.area.sum(axis=(3, 4)).max(axis=2)}
 
     def binned(self, bins: Indices, size: int, factor: Floats | float = 1) -> Floats:
         """The areas, times each outcome's `factor`, with the outcomes added up in their `bins`."""

@@ -75,8 +75,8 @@ class FractionsSkillScore(ThresholdMetric):
         from wxlens_scores.kernels import neighbourhood_shares
 
         image, periodic = _image(block.grid)
-        shared, products = _shared_points(block), []
-        for event in events(block, self.resolved(block.subject)):
+        shared, products, found = _shared_points(block), [], events(block, self.resolved(block.subject))
+        for event in found:
             known = shared & ~event.undefined
             probability = np.divide(event.forecast * known, np.maximum(event.members, 1), dtype=np.float32)
             fields = read_only(probability), read_only(event.observed & known), read_only(known)
@@ -87,7 +87,10 @@ class FractionsSkillScore(ThresholdMetric):
                 return block.comoments(forecast, observed)[..., 3:]
 
             products += parallel_map(at_width, self.windows)
-        return {"products": np.stack(products, axis=2)}
+        area = block.totals.weight
+        if all(event.undefined.any() for event in found):
+            area = block.sums(known=(~found[0].undefined).astype(np.float32))["known"]
+        return {"products": np.stack(products, axis=2), "area_kept": area}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         forecast, observed, both = np.moveaxis(sums["products"], -1, 0)

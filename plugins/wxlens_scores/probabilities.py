@@ -49,7 +49,9 @@ class Brier(ThresholdMetric):
         # The fair score is the share of the pairs of members in which both are wrong.
         second = (wrong - 1) / np.maximum(outcomes.members - 1, 1)
         errors *= np.where(self.fair & (outcomes.members > 1), second, errors)
-        return {"error": (outcomes.area * errors).sum(axis=(3, 4)), "weight": outcomes.area.sum(axis=(3, 4))}
+        return outcomes.with_coverage(
+            error=(outcomes.area * errors).sum(axis=(3, 4)), weight=outcomes.area.sum(axis=(3, 4))
+        )
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         return sums["error"] / sums["weight"]
@@ -84,10 +86,10 @@ class Reliability(ThresholdMetric):
     def sums(self, block: Block) -> Sums:
         outcomes = tally(block, self.resolved(block.subject))
         bins = np.minimum(outcomes.count * self.bins // outcomes.members, self.bins - 1)
-        return {
-            "area": outcomes.binned(bins, self.bins),
-            "probability": outcomes.binned(bins, self.bins, outcomes.probability).sum(axis=3),
-        }
+        return outcomes.with_coverage(
+            area=outcomes.binned(bins, self.bins),
+            probability=outcomes.binned(bins, self.bins, outcomes.probability).sum(axis=3),
+        )
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         weight = sums["area"].sum(axis=3)
@@ -106,7 +108,7 @@ class _Discrimination(ThresholdMetric):
 
     def sums(self, block: Block) -> Sums:
         outcomes, members = tally(block, self.resolved(block.subject)), len(block.subject.members)
-        return {"area": outcomes.binned(outcomes.count * members // outcomes.members, members + 1)}
+        return outcomes.with_coverage(area=outcomes.binned(outcomes.count * members // outcomes.members, members + 1))
 
     def rates(self, sums: Sums) -> tuple[Floats, Floats]:
         """Of false alarms and of hits, from never warning to always."""

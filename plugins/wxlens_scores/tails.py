@@ -38,7 +38,8 @@ class ThresholdWeightedCrps(ThresholdMetric):
         for limit in self.resolved(block.subject).limits(block):
             clip(forecast, limit.for_members(), out=clipped)
             totals.append(block.with_values(clipped, clip(truth, limit.value), {"crps"}).totals)
-        return {name: np.stack([getattr(each, name) for each in totals], -1) for name in ("crps", "weight")}
+        sums = {name: np.stack([getattr(each, name) for each in totals], -1) for name in ("crps", "weight")}
+        return sums | {"area_kept": sums["weight"].max(axis=-1)}
 
     def finish(self, sums: Sums, subject: Subject) -> Floats:
         return sums["crps"] / sums["weight"]

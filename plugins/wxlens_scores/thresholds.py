@@ -6,16 +6,16 @@ from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
+from pydantic import AfterValidator, Field, FiniteFloat
 
-from wxlens.data import ClimatologySpec, Indices, Values, rain_interval
+from wxlens.data import ClimatologySpec, Indices, OneOrMore, Values, rain_interval
 from wxlens.plugin import Block, CaseMetric, NotApplicable, Subject, View
 from wxlens_scores.history import Percentiles
 
 Item = TypeVar("Item")
 Several = Annotated[
     tuple[Item, ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, int | float | str) else value),
+    OneOrMore,
     AfterValidator(lambda values: tuple(sorted(set(values)))),
     Field(max_length=100),
 ]

@@ -8,13 +8,13 @@ import xarray as xr
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from wxlens.data import Floats, Seconds, Values, listing
+from wxlens.data import Floats, OneOrMore, Seconds, Values, listing
 from wxlens.plugin import Bars, ModelMetric, NotApplicable, Outcome, Probe, Sums, Trial
 from wxlens_sensitivity.closure import Closure
 from wxlens_sensitivity.labelling import by_probe
 from wxlens_sensitivity.ledger import Ledger
 from wxlens_sensitivity.norms import Judged
-from wxlens_sensitivity.selection import OneOrMore, Selection, weather
+from wxlens_sensitivity.selection import Selection, weather
 from wxlens_sensitivity.starts import Entry, Start
 
 

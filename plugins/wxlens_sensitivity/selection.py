@@ -7,13 +7,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from wxlens.data import Duration, Floats, Options, Region, Seconds, Sites, listing, split_level, suggestion
+from wxlens.data import Duration, Floats, OneOrMore, Options, Region, Seconds, Sites, listing, split_level, suggestion
 from wxlens.plugin import Kind, ModelMetric, NotApplicable, Probe, Sheet
 
 _SHOWN = 4
-OneOrMore = BeforeValidator(lambda value: value if value is None or isinstance(value, list | tuple) else [value])
 Names = Annotated[tuple[str, ...] | None, OneOrMore, Field(min_length=1)]
 Position = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-360, le=360)]]
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import synthetic
 import wxlens
 from synthetic import forecast, pick, truth
 from wxlens.data import InputError
@@ -139,3 +140,10 @@ def test_metrics_that_need_a_control_say_so(metric):
 def test_what_cannot_be_taken_is_explained(metric, message):
     with pytest.raises(InputError, match=message):
         score(metric)
+
+
+def test_a_start_without_a_correlation_is_not_counted():
+    forecasts, truths = synthetic.random_pair(0, starts=4, leads=1)
+    forecasts.t2m[0] = 280 + np.arange(5.0)[:, None, None]
+    row = wxlens.score(forecasts, truths, metrics="spread_error_correlation").table
+    assert (row.cases.item(), row.coverage.item()) == (3, 0.75)

@@ -65,6 +65,14 @@ def test_percentiles_are_each_points_own_and_must_be_passed(rain):
         assert_allclose(pick(results, "brier", region="global", part=f"p{percent}"), synthetic.area_mean(errors))
 
 
+@pytest.mark.parametrize("metric", ["brier", "pod", "roc_area", "reliability", "twcrps", "fss"])
+def test_points_without_a_percentile_lower_the_coverage(rain, metric):
+    rain.history.values[:, 1:3] = np.nan
+    known = rain.members.notnull().any("member") & rain.observed.notnull() & rain.history.notnull().any("time")
+    coverage = pick(rain.score({metric: {"percentiles": 80}}), metric, "coverage", region="global")
+    assert_allclose(np.unique(coverage), np.unique(synthetic.area_mean(known)))
+
+
 @pytest.mark.parametrize("tail", ["upper", "lower"])
 def test_twcrps(rain, tail):
     # `scores` has no fair score of a lone member.

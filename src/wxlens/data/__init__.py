@@ -16,7 +16,7 @@ from wxlens.data.grids import (
     unit_vectors,
 )
 from wxlens.data.grids.base import Floats, Indices, Values
-from wxlens.data.options import LocalPath, Options
+from wxlens.data.options import LocalPath, OneOrMore, Options
 from wxlens.data.parallel import parallel_map
 from wxlens.data.paths import bundled_folder, cache_folder, replacing
 from wxlens.data.quantities import QUANTITIES, level_name, rain_interval, split_level
@@ -40,9 +40,9 @@ from wxlens.data.units import GRAVITY
 
 __all__ = [
     "DAY", "EARTH_RADIUS_KM", "GRAVITY", "HOUR", "QUANTITIES", "Cases", "ClimatologySpec", "Duration", "EndTime",
-    "Field", "Floats", "Grid", "Indices", "InputError", "LocalPath", "Options", "ProjectedGrid", "ReducedGrid",
-    "Region", "RegularGrid", "RowGrid", "Season", "Seconds", "Sites", "SourceSpec", "Statistic", "Time", "Values",
-    "basemap_file", "bundled_folder", "cache_folder", "compiled", "count", "format_duration", "format_time", "inlined",
-    "level_name", "listing", "month_number", "month_start", "on_grid", "parallel_map", "rain_interval", "replacing",
-    "season_months", "split_level", "suggestion", "summing", "unit_vectors", "validate",
+    "Field", "Floats", "Grid", "Indices", "InputError", "LocalPath", "OneOrMore", "Options", "ProjectedGrid",
+    "ReducedGrid", "Region", "RegularGrid", "RowGrid", "Season", "Seconds", "Sites", "SourceSpec", "Statistic", "Time",
+    "Values", "basemap_file", "bundled_folder", "cache_folder", "compiled", "count", "format_duration", "format_time",
+    "inlined", "level_name", "listing", "month_number", "month_start", "on_grid", "parallel_map", "rain_interval",
+    "replacing", "season_months", "split_level", "suggestion", "summing", "unit_vectors", "validate",
 ]  # fmt: skip

@@ -1,6 +1,7 @@
 """The base of everything that users configure, and the words that describe a source."""
 
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,6 +26,15 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, coerce_numbers_to_str=True)
 
 
+def one_or_more(value: Any) -> Any:
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | Mapping | BaseModel)
+    return value if value is None or is_several else [value]
+
+
+OneOrMore = BeforeValidator(one_or_more)
+"""Annotates a list that may be written as its one item."""
+
+
 def words_or(*schemas: Any) -> dict[str, Any]:
     """The JSON schema of a word, a list of words, or any of these."""
     return {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}, *schemas]}
@@ -43,7 +53,7 @@ def _year_ranges(value: Any) -> Any:
     if value is None:
         return ()
     ranges = []
-    for each in value if isinstance(value, list | tuple) else [value]:
+    for each in one_or_more(value):
         text = "-".join(map(str, each)) if isinstance(each, list | tuple) else str(each)
         match = re.fullmatch(r"\s*(\d+)\s*(?:[-–]\s*(\d+)\s*)?", text)
         years = [int(year) for year in match.groups() if year] if match else []
@@ -102,5 +112,5 @@ class Description(Options):
     @field_validator("missing", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
-        marks = value if isinstance(value, list | tuple) else [value]
+        marks = () if value is None else one_or_more(value)
         return [float(mark) if re.fullmatch(r"[+-]?[\d.]*\d([eE][+-]?\d+)?", str(mark)) else mark for mark in marks]

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BeforeValidator
 
 from wxlens.data.errors import suggestion
+from wxlens.data.options import one_or_more
 from wxlens.plugin import Model
 from wxlens.plugin.reference import build_plugin, options_schema, refuse_class
 from wxlens.plugin.registry import installed
@@ -15,7 +16,7 @@ def as_list(value: Any) -> Any:
     """One item stands for a list of one, and words with commas for a list of them."""
     if isinstance(value, str):
         return [word.strip() for word in value.split(",")]
-    return value if value is None or isinstance(value, list | tuple) else [value]
+    return one_or_more(value)
 
 
 Listed = BeforeValidator(as_list)

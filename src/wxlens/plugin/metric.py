@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from wxlens.data import Duration, Floats, Values
+from wxlens.data import Duration, Floats, OneOrMore, Values
 from wxlens.plugin.base import Plugin
 from wxlens.plugin.block import Block
 from wxlens.plugin.subject import Subject
@@ -42,7 +42,7 @@ class View:
 class Metric(Plugin):
     label: str | None = Field(None, pattern=r"^\w[\w.+-]{0,63}$")
     """Its name in the results, to tell two uses of one metric apart."""
-    variables: tuple[str, ...] | None = None
+    variables: Annotated[tuple[str, ...] | None, OneOrMore] = None
     """The variables to take it of, in place of the experiment's."""
 
     question: ClassVar[str] = "Other scores"
@@ -105,7 +105,7 @@ class MapMetric(Metric):
     """Pointwise values at named leads, averaged over starts."""
 
     view: ClassVar[View] = View("map")
-    leads: tuple[Duration, ...] | None = None
+    leads: Annotated[tuple[Duration, ...] | None, OneOrMore] = None
     """By default the longest."""
 
     @abstractmethod

@@ -6,13 +6,13 @@ Whether a network reads grids or observations, its inputs at a start are one fla
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from wxlens.data import Floats, Grid, Indices, Seconds, Sites, Values
+from wxlens.data import Floats, Grid, Indices, OneOrMore, Seconds, Sites, Values
 from wxlens.data.regions import Region
 from wxlens.plugin.metric import Metric, Sums
 from wxlens.plugin.outcome import Outcome, Score
@@ -195,13 +195,8 @@ class ModelMetric(Metric):
     most_starts: ClassVar[int | None] = None
     """It takes only the first so many."""
 
-    forecasts: tuple[str, ...] | None = Field(None, min_length=1)
+    forecasts: Annotated[tuple[str, ...] | None, OneOrMore] = Field(None, min_length=1)
     """Those to take it of; by default all."""
-
-    @field_validator("forecasts", mode="before")
-    @classmethod
-    def _one_or_more(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
     def starts(self, probe: Probe) -> Seconds:
         """Those that it can use. Called while planning, so raise `NotApplicable` or `InputError` here."""

@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from wxlens.data import DAY, Duration, EndTime, Time
+from wxlens.data import DAY, Duration, EndTime, OneOrMore, Time
 from wxlens.data.seasons import Season
 from wxlens.plugin.days import Days
 from wxlens.plugin.metric import Metric
@@ -28,7 +28,7 @@ class SeriesMetric(Metric):
     """Months' initials, in place of the experiment's."""
     period: tuple[Time, EndTime] | None = None
     """The first and last day evaluated. By default all that the forecasts and the truth share."""
-    map_leads: tuple[Duration, ...] | None = Field(None, min_length=1)
+    map_leads: Annotated[tuple[Duration, ...] | None, OneOrMore] = Field(None, min_length=1)
     """The lead days that are mapped. By default up to three, or else the first and last."""
 
     by_lead: ClassVar[bool] = True
