@@ -1,6 +1,7 @@
 """What an experiment's sources and plugins are, so that what was computed from them can be recognised again."""
 
 import functools
+import hashlib
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wxlens.data import Field, InputError, Seconds, SourceSpec
+from wxlens.data import Field, Grid, InputError, Seconds, Sites, SourceSpec
 from wxlens.data.fingerprints import fingerprint
 from wxlens.data.source import Source
 from wxlens.engine.identity import Marks, code_version, digest, identity_of, mark, within
@@ -46,6 +47,11 @@ class Files:
 def field_facts(field: Field) -> list[Any]:
     """What the other sources and the experiment may have changed in a field."""
     return [field.units, field.members, field.has_control, field.period, sorted(set(field.notes))]
+
+
+def grid_facts(grid: Grid) -> str:
+    """Stations at other heights are an equal grid, but forecasts are made for their heights, or corrected to them."""
+    return hashlib.sha256(grid.digest + (grid.height.tobytes() if isinstance(grid, Sites) else b"")).hexdigest()
 
 
 class Origins:
@@ -96,7 +102,7 @@ class Origins:
         if rolled_out:
             stepper = rolled_out.rollout.stepper
             remarks = [list(each) for each in rolled_out.read_notes if each[1] is not None]
-            parts += [stepper.time_step, dict(stepper.outputs), remarks, mark(str(stepper.grid)).item()]
+            parts += [stepper.time_step, dict(stepper.outputs), remarks, grid_facts(stepper.grid)]
         if rolled_out and rolled_out.learned_before is not None:
             read = {origin for origin, _, _ in rolled_out.read_notes}
             parts += [sorted(own.whole for source, own in self.files.items() if source.label in read), self.background]

@@ -11,7 +11,7 @@ from wxlens.data import Seconds
 from wxlens.data.source import Source
 from wxlens.engine.identity import digest
 from wxlens.engine.inputs import Inputs
-from wxlens.engine.origins import field_facts
+from wxlens.engine.origins import field_facts, grid_facts
 from wxlens.engine.series_days import Daily
 from wxlens.engine.series_models import DailyModel
 from wxlens.engine.series_plan import Job, Key, VariablePlan
@@ -71,7 +71,7 @@ class SeriesKeeper:
 
     def _identify(self, series: list[Daily | None], origin: str | None, source: Source, is_run: bool = False) -> None:
         plan, files = self._plan, self._origins.files[source]
-        place = [plan.variable, plan.places.grid.digest.hex(), _hashed(plan.places.points)]
+        place = [plan.variable, grid_facts(plan.places.grid), _hashed(plan.places.points)]
         for own in series:
             if own in plan.series:
                 self._fields[own] = origin and digest(origin, files.whole, place, field_facts(own.field))

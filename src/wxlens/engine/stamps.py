@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wxlens.data import DAY
 from wxlens.engine.identity import Marks, digest, mark, mixed
-from wxlens.engine.origins import Origins, field_facts
+from wxlens.engine.origins import Origins, field_facts, grid_facts
 from wxlens.engine.plan import Plan
 from wxlens.engine.reliance import Reliance
 from wxlens.engine.work import Work
@@ -25,7 +25,7 @@ class Stamps:
         comparison, experiment, inputs = work.comparison, plan.experiment, plan.inputs
         cases, zones, self._origins = comparison.cases, comparison.zones, origins
         masks = hashlib.sha256(b"".join(np.packbits(mask).tobytes() for mask in zones.regions.values())).hexdigest()
-        place = [comparison.variable, zones.grid.digest.hex(), masks]
+        place = [comparison.variable, grid_facts(zones.grid), masks]
         self._keys: dict[str, str | None] = {}
         self.own: dict[str, Marks] = {}
         """By forecast, `[case]`: its stamps when no other forecast's gaps are taken out."""
