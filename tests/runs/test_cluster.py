@@ -50,7 +50,8 @@ def test_rollouts_and_all_three_kinds_of_metric(cluster, study, tmp_path, monkey
         "truth": tmp_path / "era.nc", "variables": "t2m", "inits": {"every": "24h"}, "leads": {"to": "42h"},
         "metrics": ["rmse", "climate_bias", {"sensitivity": {"variable": "t2m", "lead": "12h", "region": "global"}}],
     }  # fmt: skip
-    spread = wxlens.run(experiment, scheduler=cluster, output=tmp_path / "out")
+    with contextlib.chdir(tmp_path):
+        spread = wxlens.run(experiment, scheduler=cluster, output="out")
     assert not study.read
     loads = collections.Counter((tmp_path / "weights/gain.loads").read_text().split())
     assert len(loads) > 1

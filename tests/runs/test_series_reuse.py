@@ -1,10 +1,12 @@
 """Series metrics in a rerun: only what is new is read, and the results are those of a fresh run."""
 
 import collections
+import contextlib
 import shutil
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import wxlens
@@ -13,6 +15,7 @@ from archives.replica import mirrored
 from climate.records import dates, issued, record, red_noise
 from toy_models import LAT, LON, Extrapolating, Extrapolation, gain_file
 from wxlens.engine import series_batches
+from wxlens.engine.series import SeriesStudy
 
 TIMES = dates("2020-01-01", "2020-02-29")
 TRUTH = record(TIMES, 280 + red_noise(0, (len(TIMES), 4, 8)), lat=list(LAT), lon=list(LON))
@@ -149,6 +152,37 @@ def test_an_interrupted_model_goes_on_where_it_was(climate, rolled_out, monkeypa
         with pytest.raises(KeyboardInterrupt):
             climate.rerun(**rolled_out(13))
     assert climate.rerun(**rolled_out(13))["M"] == 3
+
+
+def test_a_worker_that_outlives_its_run_spoils_no_days_of_the_next(climate, rolled_out, monkeypatch):
+    late = []
+
+    def interrupted(self, errand):
+        late.append((self, errand))
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SeriesStudy, "spool", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            climate.rerun(**rolled_out(11))
+    later = {"start": "2020-01-05", "end": "2020-01-11"}
+    climate.rerun(**rolled_out(11, inits=later))
+    with contextlib.suppress(wxlens.InputError):
+        SeriesStudy.spool(*late[0])
+    assert "M" not in climate.rerun(**rolled_out(11, inits=later, metrics=[{"climate_bias": {"season": "JF"}}]))
+
+
+def test_a_station_that_a_later_file_gives_another_height_is_scored_again(climate, rolled_out):
+    (folder := climate.folder / "stations").mkdir()
+    options = rolled_out(11, truth={"source": folder, "units": {"t2m": "K"}})
+    options["forecasts"]["M"] = {
+        "model": options["forecasts"]["M"], "initial": climate.folder / "era.nc", "height_correction": True,
+    }  # fmt: skip
+    for month, height in (("01", 100), ("03", 900)):
+        station = {"station": "a", "lat": 10, "lon": 40, "height": height, "t2m": 280.0}
+        times = dates(f"2020-{month}-01", f"2020-{month}-20", "6h")
+        pd.DataFrame(station | {"time": times}).to_csv(folder / f"{month}.csv", index=False)
+        climate.rerun(**options)
 
 
 def test_kept_days_that_were_cut_short_are_run_again(climate, rolled_out):

@@ -168,7 +168,9 @@ class SeriesStudy(Study):
 
     def _slots(self, costly: Mapping[Daily, str | None]) -> Mapping[Daily, Slots]:
         keys = {series: key for series, key in costly.items() if key and len(series.days)}
-        return kept_days(output / OWN_FOLDER / "days", keys, self._store) if (output := self._inputs.output) else {}
+        output = self._inputs.output
+        # A cluster's workers have their own working directories.
+        return kept_days(output.absolute() / OWN_FOLDER / "days", keys, self._store) if output else {}
 
     def _measured(self, stock: Stock, plan: int, due: set[Key], progress: Progress) -> Measurements:
         found, tiling = Measurements(), self._tilings[plan]

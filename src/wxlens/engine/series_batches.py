@@ -86,7 +86,10 @@ class Batches:
             if slots:
                 values = slots.completed(values[..., self._points[daily]])
                 spooled.whole[places[daily]] = np.isfinite(values).any(axis=2).all(axis=1)
+            # First, since it fails on a worker that has outlived its run, whose slots the next run may have taken.
             spooled.written.append(write(daily, days.start, values))
+            if slots:
+                slots.keep(values)
         if rollout := self.rollout:
             starts = {places[own]: own.field.cases.init[own.rows[days, 0]] for own, (days, _) in portions.items()}
             begun = set(np.concatenate([*starts.values()]).tolist())

@@ -33,15 +33,17 @@ class Slots:
         return Slots(self.folder, self.stamps[days], self.numbers[days], self.held[days])
 
     def completed(self, fresh: Values) -> Values:
-        """All the days, from those that are not held, which it writes."""
+        """All the days, from those that are not held."""
         values = np.empty((len(self.held), *fresh.shape[1:]), np.float32)
         values[~self.held] = fresh
-        _put(self.folder / _VALUES, self.numbers, values, ~self.held)
         with (self.folder / _VALUES).open("rb") as file:
             for day in np.flatnonzero(self.held):
                 file.seek(self.numbers[day] * values[day].nbytes)
                 file.readinto(values[day].data)
         return values
+
+    def keep(self, values: Values) -> None:
+        _put(self.folder / _VALUES, self.numbers, values, ~self.held)
 
     def vouch(self) -> None:
         _put(self.folder / _STAMPS, self.numbers, self.stamps[:, None], ~self.held)
