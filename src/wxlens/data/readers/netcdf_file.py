@@ -1,16 +1,22 @@
-"""Local netCDF files, through the netCDF library."""
+"""Local netCDF files, through the netCDF library. Large deflated variables are read by chunk, on every core."""
 
+import contextlib
 import functools
+import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from wxlens.data.cache import remembered
 from wxlens.data.fingerprints import fingerprint
+from wxlens.data.readers.hdf5_chunks import Hdf5Chunks
 from wxlens.data.readers.netcdf_classic import ClassicHeader
 from wxlens.data.readers.netcdf_headers import EDITION, dataset_of, header_of
+
+_LEAST_BYTES, _LEAST_CHUNK_BYTES = 8 << 20, 32 << 10
 
 
 def open_netcdf_file(path: Path, group: str | None) -> xr.Dataset:
@@ -25,7 +31,34 @@ def open_netcdf_file(path: Path, group: str | None) -> xr.Dataset:
             return variable[key]
 
     header = remembered(("netcdf", EDITION, fingerprint(path), group), lambda: header_of(opened()))
-    return opened() if header is None else dataset_of(header, read)
+    if header is None:
+        return opened()
+    chunked = functools.cache(
+        lambda name: _by_chunk(path.absolute(), f"{group or ''}/{name}", header["variables"][name])
+    )
+    return dataset_of(header, read, chunked)
+
+
+def _by_chunk(path: Path, name: str, facts: dict[str, Any]) -> Hdf5Chunks | None:
+    """The library inflates under its global lock, on one core. Small variables would not repay a second opening."""
+    size = np.dtype(facts["dtype"]).itemsize
+    chunk, whole = size * math.prod(facts["chunks"].values()), size * math.prod(facts["shape"])
+    if not facts["deflated"] or chunk < _LEAST_CHUNK_BYTES or whole < _LEAST_BYTES:
+        return None
+    import pyfive  # type: ignore[import-untyped]
+
+    def read(start: int, stop: int) -> bytes:
+        with path.open("rb") as file:
+            file.seek(start)
+            return file.read(stop - start)
+
+    # pyfive has no one kind of error for what it cannot parse.
+    with contextlib.suppress(Exception), path.open("rb") as file:
+        array = pyfive.File(file)[name]
+        # A variable may be shorter than its unlimited dimension.
+        if array.id.index and list(array.shape) == facts["shape"]:
+            return Hdf5Chunks(array, read, contextlib.nullcontext())
+    return None
 
 
 def _opened(manager: Any, path: Path, group: str | None) -> xr.Dataset:

@@ -7,11 +7,15 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-EDITION = 1
+from wxlens.data.readers.chunks import ChunkedArray
+
+EDITION = 2
 _LONGEST_AXIS = 20_000
 
 Read = Callable[[str, tuple[Any, ...]], Any]
 """Gives a part of a variable, as it is stored."""
+ByChunk = Callable[[str], ChunkedArray | None]
+"""Gives a variable that several threads can read at once, if that pays."""
 
 
 def header_of(dataset: xr.Dataset) -> dict[str, Any] | None:
@@ -24,6 +28,7 @@ def header_of(dataset: xr.Dataset) -> dict[str, Any] | None:
                 "dtype": _type_of(variable.dtype),
                 "attrs": _attributes(variable.attrs, _as_json),
                 "chunks": {dim: int(size) for dim, size in variable.encoding.get("preferred_chunks", {}).items()},
+                "deflated": bool(variable.encoding.get("zlib")),
                 "values": variable.values.tolist() if variable.ndim < 2 and variable.size <= _LONGEST_AXIS else None,
             }
             for name, variable in dataset.variables.items()
@@ -33,10 +38,10 @@ def header_of(dataset: xr.Dataset) -> dict[str, Any] | None:
         return None
 
 
-def dataset_of(header: dict[str, Any], read: Read) -> xr.Dataset:
+def dataset_of(header: dict[str, Any], read: Read, by_chunk: ByChunk) -> xr.Dataset:
     variables = {}
     for name, own in header["variables"].items():
-        lazy = indexing.LazilyIndexedArray(_Unopened(read, name, tuple(own["shape"]), np.dtype(own["dtype"])))
+        lazy = indexing.LazilyIndexedArray(_Unopened(read, by_chunk, name, tuple(own["shape"]), np.dtype(own["dtype"])))
         values = lazy if own["values"] is None else np.array(own["values"], own["dtype"])
         attrs = _attributes(own["attrs"], _from_json)
         variables[name] = xr.Variable(own["dims"], values, attrs, {"preferred_chunks": own["chunks"]})
@@ -45,10 +50,12 @@ def dataset_of(header: dict[str, Any], read: Read) -> xr.Dataset:
 
 
 class _Unopened(xr.backends.BackendArray):
-    def __init__(self, read: Read, name: str, shape: tuple[int, ...], dtype: Any) -> None:
-        self._read_stored, self._name, self.shape, self.dtype = read, name, shape, dtype
+    def __init__(self, read: Read, by_chunk: ByChunk, name: str, shape: tuple[int, ...], dtype: Any) -> None:
+        self._read_stored, self._by_chunk, self._name, self.shape, self.dtype = read, by_chunk, name, shape, dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        if isinstance(key, indexing.BasicIndexer) and (chunks := self._by_chunk(self._name)) is not None:
+            return np.asarray(chunks[key], self.dtype)
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> Any:

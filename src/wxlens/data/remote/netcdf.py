@@ -1,8 +1,6 @@
-"""Remote netCDF files, read in parts. pyfive finds the chunks: unlike HDF5's own library, it has no global lock."""
+"""Remote netCDF files, read in parts."""
 
-import struct
 import threading
-import zlib
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from xarray.core import indexing
 from wxlens.data.errors import InputError
 from wxlens.data.readers.chunks import ChunkedArray
 from wxlens.data.readers.files import naming_damage
+from wxlens.data.readers.hdf5_chunks import Hdf5Chunks
 from wxlens.data.readers.netcdf_classic import CLASSIC_STARTS, ClassicHeader, Stored, packed_strides
 from wxlens.data.remote.objects import BLOCK, RemoteFile
 from wxlens.data.remote.transport import overlapped_map
@@ -87,7 +86,8 @@ def _variable(file: RemoteFile, array: Any, lock: Any) -> xr.Variable:
         start, strides = array.id.data_offset, packed_strides(array.shape, array.dtype.itemsize)
         return _in_one_piece(file, Stored(tuple(dims), array.shape, array.dtype, _attributes(array), start, strides))
     encoding = {"is_remote": True, "preferred_chunks": dict(zip(dims, array.chunks, strict=True))}
-    return xr.Variable(dims, indexing.LazilyIndexedArray(_Chunks(file, array, lock)), _attributes(array), encoding)
+    chunks = Hdf5Chunks(array, file.read, lock, overlapped_map)
+    return xr.Variable(dims, indexing.LazilyIndexedArray(chunks), _attributes(array), encoding)
 
 
 def _in_one_piece(file: RemoteFile, stored: Stored) -> xr.Variable:
@@ -117,36 +117,3 @@ class _Ranges(ChunkedArray):
         strides = tuple(part.step * stride for *_, part, stride in axes)
         box = self._stored._replace(shape=target.shape, start=start, strides=strides)
         target[...] = np.ndarray(box.shape, box.dtype, self._file.read(box.start, box.stop), strides=strides)
-
-
-class _Chunks(ChunkedArray):
-    def __init__(self, file: RemoteFile, array: Any, lock: Any) -> None:
-        import numcodecs
-
-        super().__init__(array.shape, array.dtype.newbyteorder("="), array.chunks, overlapped_map)
-        self._file, self._array, self._lock = file, array, lock
-        codecs = {1: numcodecs.Zlib(), 2: numcodecs.Shuffle(array.dtype.itemsize), 3: numcodecs.Fletcher32()}
-        codecs |= {32001: numcodecs.Blosc(), 32015: numcodecs.Zstd()}
-        self._codecs = [codecs[each["filter_id"]] for each in array.id.filter_pipeline or ()]
-
-    def _find(self, number: tuple[int, ...]) -> tuple[int, int, int] | None:
-        """Where a chunk begins, its length and the filters that it skips. None if it was never written."""
-        # The variables of a file share one position in it.
-        with self._lock:
-            found = self._array.id.index.get(tuple(at * size for at, size in zip(number, self._chunk, strict=True)))
-        return found and (found.byte_offset, found.size, found.filter_mask)
-
-    def _place(self, number: tuple[int, ...], within: tuple[slice, ...], target: NDArray[Any]) -> None:
-        from pyfive.core import InvalidHDF5File  # type: ignore[import-untyped]
-
-        try:
-            if (found := self._find(number)) is None:
-                target[...] = self._array.fillvalue
-                return
-            start, length, skipped = found
-            content = self._file.read(start, start + length)
-            for position, codec in reversed(list(enumerate(self._codecs))):
-                content = content if skipped >> position & 1 else codec.decode(content)
-        except (InvalidHDF5File, AssertionError, struct.error, zlib.error) as error:
-            raise OSError(f"a chunk of {self._array.name} cannot be read ({error})") from None
-        target[...] = np.frombuffer(content, self._array.dtype).reshape(self._chunk)[within]
