@@ -5,9 +5,9 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import threadpoolctl
@@ -17,6 +17,7 @@ from wxlens.data.errors import InputError
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+_is_awaited = contextvars.ContextVar("awaited", default=False)
 _guard = threading.Lock()
 _locks: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
 
@@ -25,6 +26,16 @@ def lock_for(key: Hashable) -> Any:
     """So that threads which want the same thing make it once."""
     with _guard:
         return _locks.setdefault(key, threading.Lock())
+
+
+@contextmanager
+def awaited() -> Iterator[None]:
+    """For work that the pool's threads are waiting for, and so cannot help with. Spare threads take their cores."""
+    token = _is_awaited.set(True)
+    try:
+        yield
+    finally:
+        _is_awaited.reset(token)
 
 
 def thread_count() -> int:
@@ -37,7 +48,7 @@ def thread_count() -> int:
 
 
 @functools.cache
-def _pool(helpers: int, process: int) -> ThreadPoolExecutor:
+def _pool(helpers: int, process: int, is_spare: bool) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
     return ThreadPoolExecutor(helpers, thread_name_prefix="wxlens")
 
@@ -89,7 +100,8 @@ def parallel_map(
                     pending.clear()
                 raise
 
-    helpers = [_pool(threads - 1, os.getpid()).submit(contextvars.copy_context().run, work) for _ in range(workers - 1)]
+    pool = _pool(threads - 1, os.getpid(), _is_awaited.get())
+    helpers = [pool.submit(contextvars.copy_context().run, work) for _ in range(workers - 1)]
     try:
         work()
     finally:

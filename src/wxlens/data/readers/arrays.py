@@ -14,6 +14,7 @@ from wxlens.data.cache import Recent
 from wxlens.data.errors import InputError
 from wxlens.data.fields import label_rows
 from wxlens.data.grids.base import Indices, Values
+from wxlens.data.parallel import awaited
 from wxlens.data.readers.space import Space
 from wxlens.data.readers.spill import Box, Spill, may_spill, spill_of
 
@@ -166,7 +167,7 @@ class FieldArray:
 
     def _slab_at(self, corner: Indices, shape: Indices) -> Values:
         def fill() -> Values:
-            with self._filling:
+            with self._filling, awaited():
                 return self._box(list(map(slice, corner, corner + shape)))
 
         return _slabs.get((self._key, *corner.tolist(), *shape.tolist()), fill)

@@ -3,12 +3,27 @@
 import struct
 import zlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wxlens.data.readers.chunks import ChunkedArray
+
+
+class _Shuffle(NamedTuple):
+    """numcodecs' own holds the interpreter's lock, and takes over twice as long."""
+
+    size: int
+
+    def decode(self, content: Any) -> NDArray[np.uint8]:
+        stored = np.frombuffer(content, np.uint8)
+        # A checksum may follow the last whole value.
+        values, whole = np.empty_like(stored), len(stored) // self.size * self.size
+        for byte, plane in enumerate(stored[:whole].reshape(self.size, -1)):
+            values[byte : whole : self.size] = plane
+        values[whole:] = stored[whole:]
+        return values
 
 
 class Hdf5Chunks(ChunkedArray):
@@ -21,7 +36,7 @@ class Hdf5Chunks(ChunkedArray):
 
         super().__init__(array.shape, array.dtype.newbyteorder("="), array.chunks, overlapped)
         self._array, self._read_range, self._lock = array, read, lock
-        codecs = {1: numcodecs.Zlib(), 2: numcodecs.Shuffle(array.dtype.itemsize), 3: numcodecs.Fletcher32()}
+        codecs = {1: numcodecs.Zlib(), 2: _Shuffle(array.dtype.itemsize), 3: numcodecs.Fletcher32()}
         codecs |= {32001: numcodecs.Blosc(), 32015: numcodecs.Zstd()}
         self._codecs = [codecs[each["filter_id"]] for each in array.id.filter_pipeline or ()]
 

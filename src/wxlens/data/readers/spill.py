@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from wxlens.data.errors import InputError
 from wxlens.data.grids.base import Grid, Indices, Values
-from wxlens.data.parallel import parallel_map
+from wxlens.data.parallel import awaited, parallel_map
 
 _BOX_BYTES = 8 << 20
 _PART_BYTES = 64 << 20
@@ -127,7 +127,7 @@ class Spill:
         """`[case, value]`."""
         from wxlens.data.readers.spill_kernel import scatter
 
-        with self._lock:
+        with self._lock, awaited():
             if not self._filled:
                 parallel_map(self._fill, self._parts, threads=_PARTS_AT_ONCE)
                 self._filled = True
