@@ -161,6 +161,23 @@ def test_a_missing_object_is_a_missing_case_until_it_appears(gfs, absent, tmp_pa
     assert pick(score_gfs(output=tmp_path / "out", reports="none"), "bias", "cases") == 2
 
 
+@pytest.mark.parametrize("ending", ["", ".idx"])
+def test_a_history_is_learned_again_when_a_missing_object_appears(gfs, ending, tmp_path):
+    def bias():
+        history = {"source": "noaa.gdas", "period": ["2025-07-05", "2025-07-06"]}
+        model = {"normal": {"model": "climatology", "source": history}}
+        options = {"inits": ["2025-07-07"], "leads": "24h", "variables": "t2m", "metrics": "bias", "reports": []}
+        return pick(wxlens.score(model, "noaa.gdas", output=tmp_path / "out", **options), "bias")
+
+    late = GDAS_FILE.replace("0708", "0705")
+    gfs.objects |= ncep_file(late, pd.Timestamp("2025-07-05"), 0, [("2t", None, 300.0)])
+    gfs.fault = lambda key: 404 if key == late + ending else None
+    without = bias()
+    gfs.fault = lambda key: None
+    day_before = temperature(pd.Timestamp("2025-07-06"), 0)
+    assert bias() - without == pytest.approx((300 - day_before) / 2, abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("key", "fault", "message"),
     [

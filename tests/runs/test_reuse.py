@@ -119,6 +119,22 @@ def test_rollouts_are_reused_until_the_weights_change(study, monkeypatch):
     assert study.rerun(**options) == {"M": 7}
 
 
+def test_a_failure_in_one_variable_ends_the_others_in_any_order(study):
+    values = 280 + np.arange(6.0)[:, None, None] * np.ones((4, 8))
+    analyses = simulated_truth(values, lat=list(LAT), lon=list(LON), every=6)
+    analyses["orog"] = (analyses.t2m[0].drop_vars("time") * 0).assign_attrs(units="m")
+    analyses["tp"] = (analyses.t2m / 100).assign_attrs(units="mm", accumulation="6h")
+    analyses.to_netcdf(study.folder / "era.nc")
+    (study.folder / "weights").mkdir()
+    # The temperature overflows at the second step. The rain follows a step later.
+    model = Extrapolation(checkpoint=gain_file(study.folder / "weights/gain.pt", 1e30))
+    options = {"forecasts": {"M": model}, "truth": str(study.folder / "era.nc"), "leads": ["6h", "12h"]}
+    for variables in (["tp"], ["tp", "t2m"], ["t2m", "tp"]):
+        study.rerun(**options, metrics="mae", variables=variables)
+        errors = wxlens.load(study.folder / "out").table.query("variable == 'tp'").value
+        assert errors.notna().tolist() == [True, len(variables) == 1]
+
+
 def test_an_interrupt_keeps_earlier_results_and_what_was_done(study, monkeypatch):
     study.rerun("A")
     before, score = (study.folder / "out/scores.csv").read_bytes(), tasks.score

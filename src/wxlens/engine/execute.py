@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from wxlens.data import parallel_map
 from wxlens.data.parallel import thread_count
 from wxlens.data.readers.arrays import forget_slabs
-from wxlens.engine.ledger import Book, Ledger
+from wxlens.engine.ledger import Book, Ledger, share_failures
 from wxlens.engine.plan import Plan
 from wxlens.engine.reuse import Keeper
 from wxlens.engine.stamps import Stamps
@@ -50,6 +50,8 @@ def execute(
                 accounts.commit()
             raise
         accounts.commit()
+    for name in plan.models:
+        share_failures(name, accounts.books)
     return [book.ledgers for book in accounts.books]
 
 

@@ -1,12 +1,13 @@
 """What each case has added up to, and which cases are still to be scored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from wxlens.data import Floats, Indices
+from wxlens.data import Cases, Floats, Indices
 from wxlens.engine.scoring import AREA, FACTS, MapSums, Scored
 from wxlens.engine.work import Work
 from wxlens.plugin import MapMetric
@@ -89,3 +90,16 @@ class Book:
             }
             if any(labels.values()):
                 yield kind == number, {name: own for name, own in labels.items() if own or gaps[name][row]}
+
+
+def share_failures(model: str, books: Sequence[Book]) -> None:
+    """Once one variable of a rollout has failed, none has a score: also those that were read first, or are stored."""
+    own = [(book, book.work.comparison.cases) for book in books if model in book.ledgers]
+    failed = Cases.joined([Cases.at([]), *(cases[book.ledgers[model].facts["failed"]] for book, cases in own)])
+    first = pd.Series(failed.valid).groupby(failed.init).min()
+    for book, cases in own if len(failed) else ():
+        ledger = book.ledgers[model]
+        rows = ledger.seen & (first.reindex(cases.init).to_numpy() <= cases.valid)
+        ledger.facts["failed"][rows] = True
+        for values in (each for sums in ledger.sums.values() for each in sums.values()):
+            values[rows] = 0

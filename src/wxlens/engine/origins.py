@@ -59,7 +59,8 @@ class Origins:
 
     def __init__(self, inputs: Inputs, metrics: Mapping[str, Metric]) -> None:
         self._inputs, experiment = inputs, inputs.experiment
-        grounds = [[own.height_correction, getattr(own, "statics", None)] for own in experiment.forecasts.values()]
+        keys = ("height_correction", "statics", "model")
+        grounds = [getattr(own, key, None) for own in experiment.forecasts.values() for key in keys]
         # One of them may be a forecast's source too, or be first read while scoring.
         beside = set(self._sources_named([experiment.climatology, metrics, grounds, experiment.regions]))
         self.files = {source: Files(source) for source in inputs.library.sources}
@@ -73,6 +74,9 @@ class Origins:
         scored = {*inputs.forecasts.values(), *inputs.initials.values()} - {*inputs.truths.values(), *beside}
         self.background = sorted(files.whole for source, files in self.files.items() if source not in scored)
         """The truths, and what climatologies and the like are made from."""
+        urls = {each.get("url") for source in self.files.keys() - scored for each in source.provenance.fingerprints}
+        journals = [own for own in inputs.library.journals.values() if own.url in urls]
+        self.background += sorted(own.url + ending for own in journals for ending in own.arrivals())
         self.model = functools.cache(self._model)
 
     def named_in(self, options: Any) -> list[str]:

@@ -21,7 +21,7 @@ from wxlens.data.readers.pieces import Contents, Piece, member_label, stated_uni
 from wxlens.data.remote.addresses import public_url
 from wxlens.data.remote.archive import Archive, Files, Wanted, first_found, none_found
 from wxlens.data.remote.indexes import Index, Record, fetch_index, index_address
-from wxlens.data.remote.journal import Journal
+from wxlens.data.remote.journal import LACKING, Journal
 from wxlens.data.remote.transport import overlapped_map
 from wxlens.data.spans import described_spans
 from wxlens.data.times import format_duration, format_time
@@ -161,7 +161,10 @@ class GribArchive:
     def _field(self, name: str, units: str | None, init: int, lead: int, span: int, member: str) -> Values | None:
         for files in self._archive.holding(init, lead, member):
             ending = files.ending(init, lead, member)
-            if name not in self._names_by_path.get(files.path, (name,)) or (index := self._index(ending)) is None:
+            if name not in self._names_by_path.get(files.path, (name,)):
+                continue
+            if (index := self._index(ending)) is None:
+                self._journal.note(index_address(ending, self._archive.index), LACKING)
                 continue
             records = index.by_name.get(name, [])
             records = [each for each in records if not files.mixes_members or each.member == member_label(member)]
@@ -179,6 +182,7 @@ class GribArchive:
 
     def _decoded(self, ending: str, record: Record) -> tuple[Header, Grid, Values] | None:
         if (content := self._journal.read(ending, record.start, record.stop)) is None:
+            self._journal.note(ending, LACKING)
             return None
         message = field_in(content, record.part, place := self._shown(ending, record))
         with opened(message, place) as handle:

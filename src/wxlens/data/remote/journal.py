@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import threading
 import uuid
@@ -14,6 +15,8 @@ from wxlens.data.remote.addresses import Access, extended, public_url
 from wxlens.data.remote.transport import NoRangesError, get, overlapped_map
 
 ABSENT = "absent"
+LACKING = "lacking"
+"""Absent from an archive. That is only a missing case, so its arrival leaves the epoch as it is."""
 Note = tuple[str, str]
 """What follows the root in an object's URL, which holds no password or signature, and the object's version."""
 
@@ -27,6 +30,7 @@ class Journal:
         self._path = folder and folder / f"{digest(self.url)}.jsonl"
         self._versions, self._unwritten = dict[str, str](), list[Note]()
         self._written: set[Note] | None = None
+        self._lacked: list[str] = []
 
     def address(self, ending: str) -> str:
         return self._access.address(extended(self._root, ending))
@@ -74,14 +78,19 @@ class Journal:
             noted = {(ending, version) for ending, version in map(json.loads, lines)}
         except (FileNotFoundError, ValueError):
             epoch, noted = "", set()
-        if not epoch or not all(overlapped_map(self._holds, list(noted))):
+        if not epoch or not all(overlapped_map(self._holds, [note for note in noted if note[1] != LACKING])):
             epoch, noted = uuid.uuid4().hex, set()
             with replacing(self._path) as partial:
                 partial.write_text(epoch)
         with self._lock:
-            self._written = noted
+            self._written, self._lacked = noted, sorted(ending for ending, version in noted if version == LACKING)
             self._write()
         return epoch
+
+    def arrivals(self) -> list[str]:
+        """The objects that earlier runs lacked and that are there now. They change a climate taken over many cases."""
+        lacked = self._lacked if self.epoch else []
+        return list(itertools.compress(lacked, overlapped_map(self.has, lacked)))
 
     def _holds(self, note: Note) -> bool:
         ending, version = note

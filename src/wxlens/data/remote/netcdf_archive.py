@@ -9,7 +9,7 @@ from wxlens.data.grids.base import Indices, Values
 from wxlens.data.options import Description
 from wxlens.data.readers.dataset import read_dataset
 from wxlens.data.remote.archive import Archive, Wanted, first_found, none_found
-from wxlens.data.remote.journal import Journal
+from wxlens.data.remote.journal import LACKING, Journal
 from wxlens.data.remote.netcdf import open_netcdf
 from wxlens.data.remote.objects import RemoteFile
 from wxlens.data.remote.transport import overlapped_map
@@ -46,6 +46,7 @@ class NetcdfArchive(Source):
     def _file(self, ending: str) -> GriddedSource | None:
         def open_it() -> GriddedSource | None:
             if (file := RemoteFile.open(self._journal.address(ending))) is None:
+                self._journal.note(ending, LACKING)
                 return None
             self._journal.note(ending, file.version)
             contents = read_dataset(open_netcdf(file), str(file), self._description)
