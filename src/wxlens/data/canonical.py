@@ -30,7 +30,8 @@ def to_dataset(source: Source, variables: Sequence[str] | None = None) -> xr.Dat
             raise source.lacks(asked)
     fields = [_with_one_interval(source.field(name)) for name in names]
     grid = fields[0].grid.canonical
-    if others := [field.name for field in fields if field.grid.reordering(grid) is None]:
+    alike = {own for own in {field.grid for field in fields} if own.reordering(grid)}
+    if others := [field.name for field in fields if field.grid not in alike]:
         raise InputError(
             f"{source.label} has {listing(others)} on another grid than {names[0]}. Choose among its variables."
         )
@@ -48,7 +49,7 @@ def to_dataset(source: Source, variables: Sequence[str] | None = None) -> xr.Dat
     members = list(dict.fromkeys(member for field in fields if len(field.members) > 1 for member in field.members))
     levels = sorted({level for own in layers.values() for level in own if level is not None})
 
-    dataset = xr.Dataset(coords=_coordinates(axes, members, levels, grid))
+    arrays, coordinates = {}, _coordinates(axes, members, levels, grid)
     for name, by_level in layers.items():
         first = next(iter(by_level.values()))
         own_axes = {dim: axes[dim] for dim in _places(first)}
@@ -61,12 +62,12 @@ def to_dataset(source: Source, variables: Sequence[str] | None = None) -> xr.Dat
             attrs["accumulation"] = format_duration(int(first.cases.span[0]))
         if first.period in ("day", "month"):
             attrs["cell_methods"] = "time: mean"
-        dataset[name] = xr.Variable(dims, indexing.LazilyIndexedArray(array), attrs)
+        arrays[name] = xr.Variable(dims, indexing.LazilyIndexedArray(array), attrs)
         if first.period == "month" and first.cases.has_leads:
             rows = array.rows[0]
             valid = np.where(rows >= 0, as_dates(first.cases.valid[rows]), np.datetime64("NaT"))
-            dataset.coords["valid_time"] = (tuple(own_axes), valid)
-    return dataset.assign_attrs({"simulated": "true"} if source.provenance.simulated else {})
+            coordinates["valid_time"] = (tuple(own_axes), valid)
+    return xr.Dataset(arrays, coordinates, {"simulated": "true"} if source.provenance.simulated else {})
 
 
 def _with_one_interval(field: Field) -> Field:

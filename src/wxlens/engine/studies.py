@@ -34,7 +34,8 @@ def on_threads(method: Callable[[Job], Result], jobs: Sequence[Job], at_once: in
     while batch := jobs[first : first + size]:
         began = time.monotonic()
         results = parallel_map(method, batch, at_once)
-        first, size = first + size, threads * (4 if threads > 1 and time.monotonic() - began < _SLOW_SECONDS else 1)
+        is_quick = threads > 1 and time.monotonic() - began < _SLOW_SECONDS
+        first, size = first + size, min(2 * size, 4 * (at_once or threads)) if is_quick else threads
         while results:
             yield results.pop(0)
 
