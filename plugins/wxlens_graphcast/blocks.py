@@ -12,7 +12,7 @@ from wxlens.data import Indices
 from wxlens_graphcast.graphs import Edges, Graph
 
 _CACHED_VALUES = 1 << 19
-_FEWEST_ROWS = 4096
+_FEWEST_ROWS = 8192
 """With fewer, a matrix product spends too much of its time on arranging the weights."""
 _GPU_FACTOR = 32
 

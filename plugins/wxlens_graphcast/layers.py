@@ -27,7 +27,7 @@ class Perceptron(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         hidden = self.share(len(inputs) - 1, inputs[-1])
         for number, values in enumerate(inputs[:-1]):
-            hidden = hidden + self.share(number, values)
+            hidden = plus(hidden, self.share(number, values))
         return self.finish(hidden)
 
     def share(self, number: int, values: Tensor) -> Tensor:
@@ -40,6 +40,12 @@ class Perceptron(nn.Module):
             hidden = _linear(functional.silu(hidden, inplace=not hidden.requires_grad), weight, self.biases[number])
         result: Tensor = self.norm(hidden.to(self.biases[0].dtype))
         return result
+
+
+def plus(fresh: Tensor, other: Tensor) -> Tensor:
+    """Written over `fresh`, which is still in the cache, unless a gradient may need it."""
+    alike = fresh.shape == other.shape and fresh.dtype == other.dtype
+    return fresh.add_(other) if alike and not (fresh.requires_grad or other.requires_grad) else fresh + other
 
 
 def _linear(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

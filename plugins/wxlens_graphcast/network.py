@@ -14,7 +14,7 @@ from wxlens_graphcast.blocks import Block, BlockedGraph, Blocks, blocked
 from wxlens_graphcast.forcings import MOMENTS, UNITS, forcings
 from wxlens_graphcast.graph_files import own_graph
 from wxlens_graphcast.graphs import EDGE_FEATURES, NODE_FEATURES, Blueprint, Graph
-from wxlens_graphcast.layers import Perceptron
+from wxlens_graphcast.layers import Perceptron, plus
 from wxlens_graphcast.tables import Rows, Tables
 
 RECOMPUTE_BYTES = 2 << 30
@@ -42,7 +42,7 @@ class Exchange(nn.Module):
     def receive(self, block: Block, edges: Tensor, nodes: Tensor, sent: Tensor) -> tuple[Tensor, Tensor]:
         """The block's nodes after the round, and the messages to them."""
         messages = self.messages(block, edges, self.message.share(_RECEIVER, nodes), sent)
-        return nodes + self.update(nodes, _add_at(torch.zeros_like(nodes), block.near, messages)), messages
+        return plus(self.update(nodes, _add_at(torch.zeros_like(nodes), block.near, messages)), nodes), messages
 
 
 class GraphCastNetwork(Network):
@@ -134,7 +134,7 @@ class GraphCastNetwork(Network):
             inputs = torch.cat([(torch.cat(own, 1) - self.mean) / self.std, where], 1)
             points = self.embed_grid(inputs.permute(2, 0, 1).contiguous())
             messages = self.encoder.messages(block, edges(block.edges), message.share(_SENDER, points), receivers)
-            return points + self.update_grid(points), messages
+            return plus(self.update_grid(points), points), messages
 
         grid, total = [], fields[0].new_zeros(len(mesh), len(fields[0]), self.width)
         for block, *own in zip(blocks.each, *(blocks.split(field, 2) for field in fields), strict=True):
@@ -153,7 +153,7 @@ class GraphCastNetwork(Network):
             nodes, messages = exchange.receive(block, shares, nodes, sent)
             if exchange is last:
                 return nodes, None
-            return nodes, messages + (embedded(block.edges) if edges is None else edges)
+            return nodes, plus(messages, embedded(block.edges) if edges is None else edges)
 
         edges: list[Tensor | None] = [None] * len(blocks.each)
         for exchange in self.rounds:
