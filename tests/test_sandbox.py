@@ -255,8 +255,11 @@ def test_lazy_selection_equals_selection_in_memory(ensemble, selection):
     xr.testing.assert_allclose(lazy.isel(selection).compute(), lazy.compute().isel(selection), rtol=1e-6)
 
 
-def test_threads_share_one_simulation(ensemble, monkeypatch):
-    runs.World().truth()
+def test_threads_share_one_simulation(ensemble, monkeypatch, tmp_path):
+    truth = runs.World().truth()
+    # Another test may have left this forecast in the cache that they share.
+    monkeypatch.setenv("WXLENS_CACHE", str(tmp_path))
+    monkeypatch.setattr(runs.World, "truth", lambda world: truth)
     stepped, record = [], runs.record
 
     def counting(atmosphere, state, *rest):
